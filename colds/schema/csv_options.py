@@ -1,0 +1,48 @@
+"""How a delimited text file is written."""
+
+from __future__ import annotations
+
+import codecs
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from colds.errors import SchemaError
+from colds.schema.options import Options
+
+Count = Annotated[int, Meta(ge=0)]
+Character = Annotated[str, Meta(min_length=1, max_length=1)]
+Spellings = tuple[str | int | float, ...]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CsvOptions(Options):
+    header: bool = True
+    separator: str | None = None  # None: a comma, or what the header shows
+    quote: Annotated[str, Meta(max_length=1)] = '"'  # empty: quotes are ordinary text
+    escape: Character | None = None
+    comment: Annotated[str, Meta(min_length=1)] | None = None
+    skip_rows: Count = 0
+    skip_footer: Count = 0
+    encoding: str | None = None  # None: UTF-8, or what a byte order mark says
+    decimal: Literal[".", ","] = "."
+    thousands: Character | None = None
+    na: Spellings = ()
+    short_rows: Literal["error", "pad"] = "error"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.separator not in (None, "whitespace") and len(self.separator or "") != 1:
+            raise SchemaError(
+                f'separator must be one character or "whitespace", not {self.separator!r}. '
+                "Spaces round values are always ignored."
+            )
+        if self.separator in ("\n", "\r", self.quote):
+            raise SchemaError(f"separator cannot be {self.separator!r}: that ends a line or quotes.")
+        if self.thousands == self.decimal:
+            raise SchemaError(f"thousands and decimal are both {self.decimal!r}; set the two apart.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise SchemaError(f"encoding {self.encoding!r} is not one that Python knows.") from None
