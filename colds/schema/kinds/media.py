@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from colds.errors import SchemaError, show
-from colds.schema.kinds.base import Kind, Origin
+from colds.schema.kinds.base import Kind, Origin, Values
 
 _ABSOLUTE = r"^(/|[A-Za-z]:/|[A-Za-z][A-Za-z0-9+.-]+://)"
 
@@ -42,6 +44,22 @@ class Media(Kind):
 
     def complaint(self, cell: Any, origin: Origin) -> str:
         return f"{show(cell)} is not a path, a file's bytes or a full list of paths."
+
+    def decode_file(self, content: bytes | Values) -> Values:
+        """One file's array. `parse` may hand over an array that is already decoded.
+
+        A DataError raised here gets the file's name and the column from the caller.
+        """
+        raise NotImplementedError
+
+    def collate(self, name: str, rows: Sequence[Values | None]) -> dict[str, Values]:
+        """A batch's arrays from its rows, with None for a missing cell."""
+        present = [row for row in rows if row is not None]
+        blank = np.zeros_like(present[0]) if present else np.zeros(0, np.float32)
+        arrays = {name: np.stack([blank if row is None else row for row in rows])}
+        if self.valid:
+            arrays[f"{name}_valid"] = np.array([row is not None for row in rows])
+        return arrays
 
 
 def _locate(path: pl.Expr, root: str) -> pl.Expr:
