@@ -1,0 +1,6 @@
+"""colds turns a table, and the images or sounds that its cells name, into training batches."""
+
+import lazy_loader
+
+# The public names stand in __init__.pyi; each one's module loads on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
