@@ -1,6 +1,21 @@
 """Locations to bytes."""
 
-from colds.files.listing import list_files
-from colds.files.read import display, open_file, read_bytes, start_reads
+from colds.files.listing import list_files, natural_key, suffix
+from colds.files.locations import MARK, absolute, display, is_url, parent
+from colds.files.read import open_file, read_bytes, start_reads
+from colds.files.write import replacing
 
-__all__ = ["display", "list_files", "open_file", "read_bytes", "start_reads"]
+__all__ = [
+    "MARK",
+    "absolute",
+    "display",
+    "is_url",
+    "list_files",
+    "natural_key",
+    "open_file",
+    "parent",
+    "read_bytes",
+    "replacing",
+    "start_reads",
+    "suffix",
+]

@@ -4,8 +4,124 @@ from __future__ import annotations
 
 import glob
 import os
+import re
+from pathlib import Path
+
+from colds.errors import DataError, nearest
+from colds.files import remote
+from colds.files.locations import absolute, display, is_url, is_web, split_query
+
+_COMPRESSED = (".gz", ".bz2", ".zst")
+_FORMATS = {
+    ".csv": "CSV",
+    ".tsv": "CSV",
+    ".parquet": "Parquet",
+    ".pq": "Parquet",
+    ".arrow": "Arrow",
+    ".arrows": "Arrow",
+    ".feather": "Arrow",
+    ".ipc": "Arrow",
+    ".jsonl": "JSON Lines",
+    ".ndjson": "JSON Lines",
+}
+# These are tables only in a folder that has no clearer ones.
+_MAYBE_TABLES = ("", ".txt", ".data", ".dat")
+_NOTES = re.compile(r"readme|licen[cs]e|copying|notice|changelog|makefile", re.IGNORECASE)
+_WILDCARD = re.compile(r"[*?[]")
 
 
 def list_files(source: str | os.PathLike[str]) -> list[str]:
     """The absolute locations of a file, a folder's tables or a glob's matches; never empty."""
-    return sorted(glob.glob(os.path.abspath(source)))
+    if not os.fspath(source):
+        raise DataError("The source is an empty path. Name a file, a folder or a glob.")
+    location = absolute(source)
+    if is_web(location):
+        return [location]
+    if is_url(location):
+        return _list_remote(location)
+    if os.path.isdir(location):
+        return _tables(location, _files_in(location))
+    if os.path.exists(location):
+        return [location]
+    if _WILDCARD.search(os.fspath(source)):
+        return _matches(location, _glob(location))
+    folder, name = os.path.split(location)
+    hint = nearest(name, os.listdir(folder)) if os.access(f"{folder}/", os.R_OK) else ""
+    raise DataError(f"there is no such file or folder.{hint}", path=location)
+
+
+def natural_key(location: str) -> tuple[list[str | int], str]:
+    """Sorts `part-2` before `part-10`."""
+    pieces = re.split(r"([0-9]+)", location)
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], location
+
+
+def suffix(location: str) -> str:
+    """The ending that tells a file's format, in lower case and without that of its compression."""
+    stem, ending = os.path.splitext(split_query(location)[0].lower())
+    return os.path.splitext(stem)[1] if ending in _COMPRESSED else ending
+
+
+def _list_remote(url: str) -> list[str]:
+    if remote.exists(url):
+        return [url]
+    wildcard = _WILDCARD.search(url)
+    if wildcard is None:
+        return _tables(url, remote.list_folder(url))
+    folder = url[: wildcard.start()].rpartition("/")[0]
+    return _matches(url, remote.glob(folder, url[len(folder) + 1 :]))
+
+
+def _files_in(folder: str) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return [absolute(entry) for entry in entries if not entry.is_dir()]
+    except OSError as error:
+        raise DataError(f"cannot be listed ({error.strerror}).", path=folder) from None
+
+
+def _glob(pattern: str) -> list[str]:
+    # A folder that exists is no pattern, whatever brackets its name holds.
+    start = next(folder for folder in Path(pattern).parents if os.path.isdir(folder))
+    names = glob.glob(str(Path(pattern).relative_to(start)), root_dir=start, recursive=True)
+    found = {absolute(start / name) for name in names}
+    # Spark writes a table as a folder that is named like a file.
+    folders = {path for path in found if os.path.isdir(path)}
+    nested = (file for path in folders if suffix(path) in _FORMATS for file in _files_in(path))
+    return [*(found - folders).union(nested)]
+
+
+def _matches(pattern: str, files: list[str]) -> list[str]:
+    files = [file for file in files if not _is_hidden(file)]
+    if not files:
+        raise DataError("no file matches this pattern.", path=display(pattern))
+    return sorted(files, key=natural_key)
+
+
+def _tables(folder: str, files: list[str]) -> list[str]:
+    files = sorted((file for file in files if not _is_hidden(file)), key=natural_key)
+    formats = sorted({_FORMATS[suffix(file)] for file in files if suffix(file) in _FORMATS})
+    if len(formats) > 1:
+        raise DataError(
+            f"the folder holds {' and '.join(formats)} files, which may be copies of one table. "
+            "Name the ones to read, with a glob such as *.csv or with a list.",
+            path=display(folder),
+        )
+    tables = [file for file in files if suffix(file) in _FORMATS] or [
+        file
+        for file in files
+        if suffix(file) in _MAYBE_TABLES and not _NOTES.match(os.path.basename(file))
+    ]
+    if not tables:
+        raise DataError(
+            "there is no table here. For tables in subfolders use a glob such as **/*.csv; "
+            "for folders of images use scan_folder.",
+            path=display(folder),
+        )
+    return tables
+
+
+def _is_hidden(file: str) -> bool:
+    """Dot files, Excel's locks and markers such as `_SUCCESS`; `_annotations.csv` is a table."""
+    name = os.path.basename(file)
+    return name.startswith((".", "~$")) or (name.startswith("_") and suffix(name) not in _FORMATS)

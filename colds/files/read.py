@@ -6,11 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import BinaryIO
 
 from colds.errors import DataError
-
-
-def display(location: str) -> str:
-    """The location as a person knows it, for messages and `<name>_path`."""
-    return location
+from colds.files.locations import display
 
 
 def open_file(location: str) -> BinaryIO:

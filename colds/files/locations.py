@@ -1,0 +1,60 @@
+"""What a location is: an absolute path, a URL, or a member of a Parquet file.
+
+A member starts with the path that its file once had, so members sort as their originals did.
+`MARK`, which no path can hold, parts that name from the Parquet file and from the place in it.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+
+MARK = "\0"
+SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+://"
+
+_URL = re.compile(SCHEME)
+# Up to the last "@", since people paste passwords that hold one.
+_PASSWORD = re.compile(f"^({SCHEME})[^/]*@")
+
+
+def is_url(location: str) -> bool:
+    return _URL.match(location) is not None
+
+
+def is_web(location: str) -> bool:
+    """Whether `?` starts a query here, and folders cannot be listed."""
+    return location[:8].lower().startswith(("http://", "https://"))
+
+
+def absolute(source: str | os.PathLike[str]) -> str:
+    """The location of what a user typed."""
+    source = os.fspath(source)
+    if is_url(source):
+        return source
+    return os.path.abspath(os.path.expanduser(source)).replace(os.sep, "/")
+
+
+def split_query(location: str) -> tuple[str, str]:
+    """A location without its query, and the query with its `?`."""
+    path, mark, query = location.partition("?") if is_web(location) else (location, "", "")
+    return path, mark + query
+
+
+def child(folder: str, name: str) -> str:
+    """The location of `name` in `folder`. A query, which may be a token, stays at the end."""
+    path, query = split_query(folder)
+    return f"{path.rstrip('/')}/{name}{query}"
+
+
+def parent(location: str) -> str:
+    """The folder that holds a file."""
+    path, query = split_query(location)
+    return (path.rpartition("/")[0] or "/") + query
+
+
+def display(location: str) -> str:
+    """The location as a person knows it, for messages and `<name>_path`. It holds no secret."""
+    name, mark, rest = location.partition(MARK)
+    if mark:
+        return name or display(rest.partition(MARK)[0])
+    return _PASSWORD.sub(r"\1", split_query(location)[0])

@@ -1,0 +1,63 @@
+"""Arrow IPC files (Feather) and streams."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from colds.files.arrow import open_arrow
+from colds.table.formats.arrow import BLOCK_BYTES, block_of, fields_of
+from colds.table.formats.base import Block, Wanted
+
+_FILE_MAGIC = b"ARROW1"
+
+
+class IpcReader:
+    text = False
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        with open_arrow(location, "Arrow IPC") as file:
+            self.fields = fields_of(_open(file, [])[0], location)
+
+    def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
+        first_row = 0
+        for table in self._tables(list(wanted) or list(self.fields)[:1]):
+            yield partial(_given, self._block(table, list(wanted), first_row))
+            first_row += table.num_rows
+
+    def _block(self, table: pa.Table, names: list[str], first_row: int) -> Block:
+        with open_arrow(self.location, "Arrow IPC"):
+            return block_of(table.select(names), table.num_rows, self.location, first_row)
+
+    def _tables(self, names: list[str]) -> Iterator[pa.Table]:
+        """Record batches, put together until they are worth a block."""
+        indices = [index for index, name in enumerate(self.fields) if name in names]
+        pending, size = [], 0
+        with open_arrow(self.location, "Arrow IPC") as file:
+            for batch in _open(file, indices)[1]:
+                pending.append(batch)
+                size += batch.get_total_buffer_size()
+                if size >= BLOCK_BYTES:
+                    yield pa.Table.from_batches(pending)
+                    pending, size = [], 0
+            if pending:
+                yield pa.Table.from_batches(pending)
+
+
+def _given(block: Block) -> Block:
+    return block
+
+
+def _open(file: Any, indices: list[int]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    options = pa.ipc.IpcReadOptions(included_fields=indices)
+    magic = file.read(len(_FILE_MAGIC))
+    file.seek(0)
+    if magic != _FILE_MAGIC:
+        stream = pa.ipc.open_stream(file, options=options)
+        return stream.schema, iter(stream)
+    reader = pa.ipc.open_file(file, options=options)
+    return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
