@@ -3,28 +3,65 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from colds.errors import DataError
+from colds.files import remote
 from colds.files.locations import display, is_url
-from colds.files.read import open_file
 
 
 @contextmanager
-def open_arrow(location: str, format_name: str) -> Iterator[Any]:
-    """The file, for PyArrow to read inside the block."""
-    with open_file(location) as file:
-        try:
-            # PyArrow's own file reads in parallel, and without the GIL.
-            with file if is_url(location) else pa.OSFile(os.fsencode(location)) as source:
-                yield source
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise DataError(
-                f"is cut, damaged or not {format_name} ({str(error).strip().rstrip('.')}). "
-                "Copy or write it again.",
-                path=display(location),
-            ) from None
+def expecting(format_name: str, location: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        if getattr(error, "errno", None):
+            reason = f"cannot be read ({os.strerror(error.errno)})."  # type: ignore[union-attr,arg-type]
+        else:
+            cause = " ".join(str(error).split()).rstrip(".")
+            reason = f"is cut, damaged or not {format_name} ({cause}). Copy or write it again."
+        raise DataError(reason, path=display(location)) from None
+
+
+def open_arrow(location: str, size: int | None = None) -> Any:
+    """A file without read-ahead. Knowing the `size` saves a request."""
+    if not is_url(location):
+        return pa.OSFile(os.fsencode(location))
+    return remote.open_file(location) if size is None else remote.RemoteFile(location, size)
+
+
+def read_leaves(
+    file: Any, footer: pq.FileMetaData, groups: Sequence[int], leaves: Sequence[int]
+) -> pa.Table:
+    """These row groups of these Parquet columns, and no other bytes."""
+    if isinstance(file, remote.RemoteFile):
+        chunks = (footer.row_group(group).column(leaf) for group in groups for leaf in leaves)
+        file.preload([_span(chunk) for chunk in chunks if chunk.total_compressed_size])
+    parquet = pq.ParquetFile(
+        file, metadata=footer, pre_buffer=False, page_checksum_verification=True
+    )
+    # Arrow's threads can outlive the interpreter, so they never get a Python file.
+    threads = isinstance(file, pa.NativeFile)
+    return parquet.reader.read_row_groups(groups, column_indices=leaves, use_threads=threads)
+
+
+def flatten(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """One value for each file of a column that holds a file, or a list of files, in a row."""
+    return pa.chunked_array(
+        [chunk.flatten() if is_list(column.type) else chunk for chunk in column.chunks],
+        column.type.value_type if is_list(column.type) else column.type,
+    )
+
+
+def is_list(dtype: pa.DataType) -> bool:
+    return isinstance(dtype, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _span(chunk: pq.ColumnChunkMetaData) -> tuple[int, int]:
+    start = min(chunk.data_page_offset, chunk.dictionary_page_offset or chunk.data_page_offset)
+    return start, chunk.total_compressed_size

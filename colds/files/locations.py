@@ -11,14 +11,26 @@ import re
 
 MARK = "\0"
 SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+://"
+# Groups: scheme, user and password, host and port. Polars runs this pattern too.
+AUTHORITY = f"^({SCHEME})([^/?#]*@)?([^/?#]*)"
 
-_URL = re.compile(SCHEME)
-# Up to the last "@", since people paste passwords that hold one.
-_PASSWORD = re.compile(f"^({SCHEME})[^/]*@")
+_URL = re.compile(AUTHORITY)
+# Pasted passwords may hold a slash; a colon that starts no port gives them away.
+_PASSWORD = re.compile(f"^({SCHEME})(?:[^/]*@|[^/:[]*:(?![0-9]*/).*@)")
 
 
 def is_url(location: str) -> bool:
     return _URL.match(location) is not None
+
+
+def host_of(location: str) -> str | None:
+    """Scheme, host and port of a URL, as in `https://example.com:8443` or `s3://bucket`."""
+    url = _URL.match(location)
+    return url and (url[1] + url[3]).lower()
+
+
+def has_password(location: str) -> bool:
+    return _PASSWORD.match(location) is not None
 
 
 def is_web(location: str) -> bool:
@@ -54,7 +66,7 @@ def parent(location: str) -> str:
 
 def display(location: str) -> str:
     """The location as a person knows it, for messages and `<name>_path`. It holds no secret."""
-    name, mark, rest = location.partition(MARK)
+    name, mark, _ = location.partition(MARK)
     if mark:
-        return name or display(rest.partition(MARK)[0])
+        return name
     return _PASSWORD.sub(r"\1", split_query(location)[0])

@@ -5,24 +5,48 @@ from __future__ import annotations
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
 from colds.errors import SchemaError, show
+from colds.files import hosts
+from colds.files.locations import (
+    AUTHORITY,
+    MARK,
+    SCHEME,
+    display,
+    has_password,
+    host_of,
+    is_url,
+    is_web,
+    split_query,
+)
 from colds.schema.kinds.base import Kind, Origin, Values
 
-_ABSOLUTE = r"^(/|[A-Za-z]:/|[A-Za-z][A-Za-z0-9+.-]+://)"
+_ABSOLUTE = f"^(/|[A-Za-z]:/|{SCHEME})"
+# Anything but a relative path that can be put after the root as it is.
+_UNUSUAL = r"^[./]|[:\\\x00]"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Media(Kind):
     """A cell is a location (String), a file's bytes (Binary), or a List of either: a sequence."""
 
+    # What Hugging Face `datasets` calls these files, if it can open them: "Image" or "Audio".
+    hub_type: ClassVar[str | None] = None
+
     path: str | None = None
+    hosts: tuple[str, ...] = ()  # where URLs in cells may point, besides the root's own host
 
     def __post_init__(self) -> None:
+        for option in (self.path, self.default, *self.hosts):
+            if isinstance(option, str) and has_password(option):
+                raise SchemaError(
+                    f"{display(option)} is given with a password, which a schema must not hold. "
+                    "Put it in root= instead."
+                )
         super().__post_init__()
         if self.path is not None and self.expr is not None:
             raise SchemaError("path and expr both say how the column is built; keep one.")
@@ -30,20 +54,64 @@ class Media(Kind):
     def computed(self) -> pl.Expr | None:
         return super().computed() if self.path is None else _fill_template(self.path)
 
+    def presize(self, content: bytes) -> bytes:
+        """What a pre-sized pack stores in place of this file."""
+        return content
+
     def convert(self, cells: pl.Series, origin: Origin) -> pl.Series:
-        if cells.dtype in (pl.Binary, pl.List(pl.Binary), pl.Object):
+        hosts.remember(origin.root, *self._own_hosts())
+        if not isinstance(cells.dtype, pl.List | pl.Array):
+            return self._convert_files(cells, origin)
+        # An empty or missing sequence explodes to one null, and so stays unfit.
+        frames = pl.DataFrame({"file": cells}).with_row_index().explode("file", empty_as_null=True)
+        frames = frames.with_columns(self._convert_files(frames["file"], origin))
+        sequences = frames.group_by("index", maintain_order=True).agg("file")
+        whole = pl.col("file").list.drop_nulls().list.len() == pl.col("file").list.len()
+        return sequences.select(pl.when(whole).then("file").alias(cells.name)).to_series()
+
+    def _convert_files(self, cells: pl.Series, origin: Origin) -> pl.Series:
+        if isinstance(cells.dtype, pl.Struct) and set(cells.struct.fields) == {"bytes", "path"}:
+            # Hugging Face's form, from memory or from an Arrow file.
+            contents = cells.struct["bytes"]
+            is_embedded = contents.is_not_null().any()
+            cells = (contents if is_embedded else cells.struct["path"]).alias(cells.name)
+        if cells.dtype in (pl.Binary, pl.Object):
             return cells
-        cell = pl.first()
-        if isinstance(cells.dtype, pl.List | pl.Array):
-            frames = cell.cast(pl.List(pl.String))
-            whole = (frames.list.len() > 0) & (frames.list.drop_nulls().list.len() == frames.list.len())
-            located = pl.when(whole).then(frames.list.eval(_locate(pl.element(), origin.root)))
-        else:
-            located = _locate(cell.cast(pl.String), origin.root)
-        return cells.to_frame().select(located).to_series()
+        if cells.dtype.is_nested():
+            return pl.Series(cells.name, dtype=pl.String).clear(cells.len())
+        cells = cells.cast(pl.String)
+        if not is_web(origin.root) and not cells.str.contains(_UNUSUAL).any():
+            return (origin.root.rstrip("/") + "/" + cells).alias(cells.name)
+        location = _locate(pl.first(), origin.root, self._allowed_hosts(origin))
+        return cells.to_frame().select(location.alias(cells.name)).to_series()
+
+    def _own_hosts(self) -> list[str]:
+        """`hosts`, and those that `path` and `default` spell out."""
+        urls = [text for text in (self.path, self.default) if isinstance(text, str)]
+        for host in self.hosts:
+            urls += [host] if is_url(host) else [f"https://{host}", f"http://{host}"]
+        return [host for host in map(host_of, urls) if host and "{" not in host]
+
+    def _allowed_hosts(self, origin: Origin) -> list[str]:
+        earlier = hosts.remembered() if getattr(origin, "scanned", False) else ()
+        return [*self._own_hosts(), host_of(origin.root) or "", *earlier]
 
     def complaint(self, cell: Any, origin: Origin) -> str:
-        return f"{show(cell)} is not a path, a file's bytes or a full list of paths."
+        allowed = self._allowed_hosts(origin)
+        cells = list(cell) if isinstance(cell, list | pl.Series) else [cell]
+        cells = [item.get("path") if isinstance(item, dict) else item for item in cells]
+        for text in (item for item in cells if isinstance(item, str)):
+            url = (text.split(MARK)[1] if MARK in text else text).replace("\\", "/")
+            if (host := host_of(url)) and host not in allowed:
+                return (
+                    f"{show(display(url))} is at a host that is not allowed. If you trust this "
+                    f"table, give the column hosts=[{display(host)!r}], or pass that as root=."
+                )
+        shown = [display(item) if isinstance(item, str) else item for item in cells]
+        return (
+            f"{show(shown if len(shown) != 1 else shown[0])} is not a path, a file's bytes "
+            "or a full list of paths."
+        )
 
     def decode_file(self, content: bytes | Values) -> Values:
         """One file's array. `parse` may hand over an array that is already decoded.
@@ -62,10 +130,28 @@ class Media(Kind):
         return arrays
 
 
-def _locate(path: pl.Expr, root: str) -> pl.Expr:
-    path = path.str.replace_all("\\", "/", literal=True).str.strip_prefix("./")
-    start = pl.lit(root.rstrip("/") + "/")
-    return pl.when(path.str.contains(_ABSOLUTE)).then(path).otherwise(start + path)
+def _locate(cell: pl.Expr, root: str, allowed: list[str]) -> pl.Expr:
+    """Absolute locations; null for a URL whose host is not allowed."""
+    path = cell.str.replace_all("\\", "/", literal=True).str.replace(r"^(file://|(\./)+)", "")
+    folder, query = split_query(root)
+    escaped = path.str.replace_many(["%", "?", "#"], ["%25", "%3F", "%23"])
+    under_root = (folder.rstrip("/") + "/") + (escaped if is_web(root) else path) + query
+    # A member of a Parquet file is read from that file, which must have been opened as a table.
+    holder = _host(cell.str.splitn(MARK, 3).struct[1])
+    return (
+        pl.when(cell.str.contains(MARK, literal=True))
+        .then(pl.when(holder.is_in(["", *hosts.remembered()])).then(cell))
+        .when(~path.str.contains(_ABSOLUTE))
+        .then(under_root)
+        .when(_host(path).is_in(["", *allowed]))
+        .then(path)
+    )
+
+
+def _host(location: pl.Expr) -> pl.Expr:
+    """As `host_of`; empty for a local path."""
+    parts = location.str.extract_groups(AUTHORITY).struct
+    return (parts[0] + parts[2]).str.to_lowercase().fill_null("")
 
 
 def _fill_template(template: str) -> pl.Expr:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from colds.files.arrow import open_arrow
+from colds.files.arrow import expecting, open_arrow
 from colds.table.formats.arrow import BLOCK_BYTES, block_of, fields_of
 from colds.table.formats.base import Block, Wanted
 
@@ -20,36 +20,21 @@ class IpcReader:
 
     def __init__(self, location: str) -> None:
         self.location = location
-        with open_arrow(location, "Arrow IPC") as file:
+        with expecting("Arrow IPC", location), open_arrow(location) as file:
             self.fields = fields_of(_open(file, [])[0], location)
 
     def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
+        # With no field wanted, one is still read: it counts the rows.
+        indices = [index for index, name in enumerate(self.fields) if name in wanted] or [0]
         first_row = 0
-        for table in self._tables(list(wanted) or list(self.fields)[:1]):
-            yield partial(_given, self._block(table, list(wanted), first_row))
-            first_row += table.num_rows
+        with expecting("Arrow IPC", self.location), open_arrow(self.location) as file:
+            for table in _gather(_open(file, indices)[1]):
+                yield partial(self._block, table.select(list(wanted)), table.num_rows, first_row)
+                first_row += table.num_rows
 
-    def _block(self, table: pa.Table, names: list[str], first_row: int) -> Block:
-        with open_arrow(self.location, "Arrow IPC"):
-            return block_of(table.select(names), table.num_rows, self.location, first_row)
-
-    def _tables(self, names: list[str]) -> Iterator[pa.Table]:
-        """Record batches, put together until they are worth a block."""
-        indices = [index for index, name in enumerate(self.fields) if name in names]
-        pending, size = [], 0
-        with open_arrow(self.location, "Arrow IPC") as file:
-            for batch in _open(file, indices)[1]:
-                pending.append(batch)
-                size += batch.get_total_buffer_size()
-                if size >= BLOCK_BYTES:
-                    yield pa.Table.from_batches(pending)
-                    pending, size = [], 0
-            if pending:
-                yield pa.Table.from_batches(pending)
-
-
-def _given(block: Block) -> Block:
-    return block
+    def _block(self, table: pa.Table, rows: int, first_row: int) -> Block:
+        with expecting("Arrow IPC", self.location):
+            return block_of(table, rows, self.location, first_row)
 
 
 def _open(file: Any, indices: list[int]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
@@ -61,3 +46,16 @@ def _open(file: Any, indices: list[int]) -> tuple[pa.Schema, Iterator[pa.RecordB
         return stream.schema, iter(stream)
     reader = pa.ipc.open_file(file, options=options)
     return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
+
+
+def _gather(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Record batches, put together until they are worth a block."""
+    pending, size = [], 0
+    for batch in batches:
+        pending.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= BLOCK_BYTES:
+            yield pa.Table.from_batches(pending)
+            pending, size = [], 0
+    if pending:
+        yield pa.Table.from_batches(pending)

@@ -1,15 +1,44 @@
-"""Parquet files."""
+"""Parquet files. A column of embedded files, `struct<bytes, path>`, is read as locations."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from colds.files.arrow import open_arrow
+from colds.files import MARK, display, hosts
+from colds.files.arrow import expecting, flatten, is_list, open_arrow, read_leaves
+from colds.files.read import stamp
 from colds.table.formats.arrow import BLOCK_BYTES, block_of, fields_of
 from colds.table.formats.base import Block, Wanted
+
+
+class Layout:
+    """Which of a file's leaf columns make each field."""
+
+    def __init__(self, footer: pq.FileMetaData, location: str) -> None:
+        parquet = pq.ParquetFile(pa.BufferReader(b""), metadata=footer)
+        schema = parquet.schema_arrow
+        self.fields = fields_of(schema, location)
+        self.contents: dict[str, int] = {}  # for a column of files: the leaf with their bytes
+        self._leaves: dict[str, list[int]] = {name: [] for name in self.fields}
+        files = {field.name: field.type for field in schema if _holds_files(field.type)}
+        for leaf, (name, *inner) in enumerate(parquet.reader.column_paths):
+            if name in files and inner[-1] == "bytes":
+                self.contents[name] = leaf
+                self.fields[name] = pl.List(pl.String) if is_list(files[name]) else pl.String()
+            else:
+                self._leaves[name].append(leaf)
+
+    def leaves(self, names: Sequence[str]) -> list[int]:
+        """All but the bytes of files."""
+        return [leaf for name in names for leaf in self._leaves[name]]
 
 
 class ParquetReader:
@@ -17,25 +46,86 @@ class ParquetReader:
 
     def __init__(self, location: str) -> None:
         self.location = location
-        with open_arrow(location, "Parquet") as file:
-            parquet = pq.ParquetFile(file)
-            self._footer = parquet.metadata
-            self.fields = fields_of(parquet.schema_arrow, location)
+        with expecting("Parquet", location), open_arrow(location) as file:
+            self._layout = Layout(pq.read_metadata(file), location)
+        self.fields = self._layout.fields
 
     def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
-        groups: list[int] = []
-        first_row = rows = size = 0
-        for index in range(self._footer.num_row_groups):
-            group = self._footer.row_group(index)
-            groups.append(index)
+        # A LazyFrame may be run long after the scan, so the footer is read anew.
+        size, version = stamp(self.location)
+        with expecting("Parquet", self.location), open_arrow(self.location) as file:
+            footer = pq.read_metadata(file)
+            if vars(Layout(footer, self.location)) != vars(self._layout):
+                raise pa.ArrowInvalid("its columns changed after it was scanned")
+            groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
+            if sum(group.num_rows for group in groups) != footer.num_rows:
+                raise pa.ArrowInvalid("its row counts disagree")
+        read = partial(self._read, footer, size, version, list(wanted))
+        start = first_row = rows = weight = 0
+        for stop, group in enumerate(groups, 1):
             rows += group.num_rows
-            size += group.total_byte_size
-            if size >= BLOCK_BYTES or index + 1 == self._footer.num_row_groups:
-                yield partial(self._read, list(wanted), groups, first_row, rows)
-                groups, first_row, rows, size = [], first_row + rows, 0, 0
+            weight += group.total_byte_size
+            if weight >= BLOCK_BYTES or stop == len(groups):
+                yield partial(read, range(start, stop), first_row, rows)
+                start, first_row, rows, weight = stop, first_row + rows, 0, 0
 
-    def _read(self, names: list[str], groups: list[int], first_row: int, rows: int) -> Block:
-        with open_arrow(self.location, "Parquet") as file:
-            parquet = pq.ParquetFile(file, metadata=self._footer, page_checksum_verification=True)
-            table = parquet.read_row_groups(groups, names).select(names)
+    def _read(
+        self,
+        footer: pq.FileMetaData,
+        size: int,
+        version: str,
+        names: list[str],
+        groups: range,
+        first_row: int,
+        rows: int,
+    ) -> Block:
+        with expecting("Parquet", self.location), open_arrow(self.location, size) as file:
+            table = read_leaves(file, footer, groups, self._layout.leaves(names))
+            for name in self._layout.contents.keys() & names:
+                places = [self._places(file, footer, version, name, group) for group in groups]
+                table = with_locations(table, name, self.location, pl.concat(places))
             return block_of(table, rows, self.location, first_row)
+
+    def _places(
+        self, file: Any, footer: pq.FileMetaData, version: str, name: str, group: int
+    ) -> pl.DataFrame:
+        """Where each file of a row group lies; null for one that is named and not embedded."""
+        leaf = self._layout.contents[name]
+        chunk = footer.row_group(group).column(leaf)
+        if chunk.is_stats_set and chunk.statistics.null_count == 0:
+            embedded = pl.repeat(True, chunk.num_values, eager=True)
+        else:
+            contents = flatten(read_leaves(file, footer, [group], [leaf]).column(0)).flatten()[0]
+            embedded = pl.Series(contents.is_valid())
+        index = pl.int_range(pl.len())
+        file_name = posixpath.basename(display(self.location))
+        return embedded.to_frame().select(
+            place=pl.when(pl.first()).then(
+                pl.lit(f"{leaf}{MARK}{group}{MARK}") + index.cast(pl.String) + MARK + version
+            ),
+            fallback=pl.lit(f"{file_name}/{name}/{group}/") + index.cast(pl.String),
+        )
+
+
+def with_locations(table: pa.Table, name: str, location: str, places: pl.DataFrame) -> pa.Table:
+    """Turn a column's paths into locations. `places` has each file's `place` and `fallback` name."""
+    hosts.remember(location)
+    column = table.column(name)
+    paths = pl.Series(flatten(column).flatten()[0].cast(pa.large_string()))
+    if paths.len() != places.height:
+        raise pa.ArrowInvalid(f"column {name!r} has {paths.len()} paths for {places.height} files")
+    member = pl.coalesce("path", "fallback") + (MARK + location + MARK) + pl.col("place")
+    cells = places.with_columns(path=paths).select(pl.coalesce(member, "path")).to_series()
+    located = cells.rechunk().to_arrow()
+    if is_list(column.type):
+        lengths = pc.list_value_length(column).cast(pa.int64()).fill_null(0).combine_chunks()
+        offsets = pa.concat_arrays([pa.array([0]), pc.cumulative_sum(lengths)])
+        located = pa.LargeListArray.from_arrays(
+            offsets, located, mask=column.is_null().combine_chunks()
+        )
+    return table.set_column(table.schema.get_field_index(name), name, located)
+
+
+def _holds_files(dtype: pa.DataType) -> bool:
+    item = dtype.value_type if is_list(dtype) else dtype
+    return pa.types.is_struct(item) and sorted(item.names) == ["bytes", "path"]
