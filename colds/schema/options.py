@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import typing
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self
 
 import msgspec
@@ -58,6 +58,9 @@ class Options:
 
     def replace(self, **options: Any) -> Self:
         return type(self)(**self.options() | options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self.options()), ()
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={show(value)}" for name, value in self.options().items())

@@ -1,23 +1,29 @@
 """What every column kind has in common, and the interface through which the rest of colds sees it.
 
-A value passes three steps. `convert` makes a table value of a cell. `encode` applies what `fit`
-learned, as an expression. `to_batch` (or `to_features`) gives the final shape.
+A value passes three steps. `read` makes a table value of a cell. `encode` applies what `fit`
+learned. `to_batch` (or `to_features`) gives the final shape.
+
+Most Series methods build a query and cost 100 microseconds; `cast`, arithmetic and reductions cost
+a few. The paths that clean data takes keep to the latter, for wide tables and for `parse`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy.typing as npt
 import polars as pl
 
 from colds.errors import SchemaError, show
+from colds.schema.cells import blank_marks, trim
 from colds.schema.csv_options import CsvOptions, Spellings
 from colds.schema.options import UNCHECKED, Options
 
 Values = npt.NDArray[Any]
+# Encoding is written once: `features` passes an expression, the Loader a block's Series.
+Operand = TypeVar("Operand", pl.Expr, pl.Series)
 
 KINDS: dict[str, type[Kind]] = {}
 
@@ -34,6 +40,7 @@ class Origin:
 
     csv: CsvOptions = field(default_factory=CsvOptions)
     root: str = "."  # where relative paths start; absolute, or a URL
+    scanned: bool = False  # a table in memory, which may have come out of `scan`
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -59,6 +66,12 @@ class Kind(Options):
         elif hasattr(self.default, "item"):
             self._set("default", self.default.item())
 
+    def _check_default(self) -> None:
+        """For kinds that can judge their default without a table."""
+        if self.default is not None and self.valid:
+            raise SchemaError("default fills every missing cell, so valid would never be false.")
+        self._default_value(Origin())
+
     # In the table
 
     @property
@@ -75,6 +88,11 @@ class Kind(Options):
         """How many columns of a file this column takes, or their names."""
         return 1
 
+    @property
+    def element(self) -> Kind:
+        """The kind that reads each of several `fields`."""
+        return self
+
     def computed(self) -> pl.Expr | None:
         """The expression that stands in for reading this column, if there is one."""
         if not isinstance(self.expr, str):
@@ -87,6 +105,44 @@ class Kind(Options):
     def cell_dtype(self) -> pl.DataType:
         """The dtype in which a text reader may hand over well-formed cells."""
         return pl.String()
+
+    def read(
+        self, cells: pl.Series, origin: Origin, trimmed: bool = False
+    ) -> tuple[pl.Series, list[int]]:
+        """Table values, and the rows whose cell is unfit, or missing though required."""
+        if isinstance(cells.dtype, pl.Categorical | pl.Enum | pl.Null):
+            cells, trimmed = cells.cast(pl.String), False
+        if cells.dtype == pl.String and not trimmed:
+            cells = trim(cells)
+        cells = self.without_marks(cells, origin)
+        values = self.convert(cells, origin)
+        if not values.has_nulls():
+            return values, []
+        unfit = values.is_null() if self.required else values.is_null() & cells.is_not_null()
+        return self.fill_missing(values, origin), unfit.arg_true().to_list()
+
+    def explain(self, cell: pl.Series, origin: Origin) -> str:
+        """Why `read` refused this one cell."""
+        text = trim(cell) if cell.dtype == pl.String else cell
+        if not self.without_marks(text, origin).has_nulls():
+            return self.complaint(text[0], origin)
+        found = "the cell is empty" if text.has_nulls() else f"{show(text[0])} means missing"
+        return f"{found}, but a value is required. Give the column a default, or set nullable."
+
+    def without_marks(self, cells: pl.Series, origin: Origin) -> pl.Series:
+        return blank_marks(cells, self.na + origin.csv.na, origin.csv)
+
+    def fill_missing(self, values: pl.Series, origin: Origin) -> pl.Series:
+        default = self._default_value(origin)
+        return values if default is None else values.fill_null(pl.lit(default).first())
+
+    def _default_value(self, origin: Origin) -> pl.Series | None:
+        if self.default is None:
+            return None
+        value = self.convert(pl.Series([self.default]), Origin(root=origin.root))
+        if value.has_nulls():
+            raise SchemaError(f"default: {self.complaint(self.default, Origin())}")
+        return value
 
     def convert(self, cells: pl.Series, origin: Origin) -> pl.Series:
         """Table values for cells, which are trimmed text or typed. Null where a cell is unfit.
@@ -119,21 +175,25 @@ class Kind(Options):
 
     # In a batch
 
-    def encode(self, column: pl.Expr, target: bool) -> pl.Expr:
-        """The compact numeric form of a table column. Null where missing or not encodable."""
+    def encode(self, column: Operand, target: bool) -> Operand:
+        """The compact form of a table column. Null where a batch cannot show the value."""
         return column
 
-    def refusal(self, value: Any) -> str | None:
-        """Why `encode` gives null for a value that is there; None if it never does."""
-        return None
+    def present(self, column: Operand) -> Operand:
+        """What `valid` reports."""
+        return column.is_not_null()
 
-    @property
-    def holds_null(self) -> bool:
-        """Whether a batch can show a missing value without `valid`."""
+    def may_refuse(self, target: bool) -> bool:
+        """Whether `encode` can give null for a value that is there."""
         return False
 
-    def to_batch(self, encoded: Values) -> Values:
-        return encoded
+    def refusal(self, value: Any) -> str:
+        """Why `encode` gave null for this value."""
+        return "the value is missing, and a batch cannot show that. Set valid, or give a default."
+
+    def to_batch(self, encoded: Values | pl.Series) -> Values:
+        """Numbers of a fixed shape arrive as an array; text and lists as a Series."""
+        return encoded.to_numpy(writable=True) if isinstance(encoded, pl.Series) else encoded
 
     def to_features(self, name: str, encoded: pl.Expr) -> list[pl.Expr]:
         return [encoded.alias(name)]
@@ -143,11 +203,9 @@ class Kind(Options):
         return values
 
 
-class Learner:
+class Learner(Protocol):
     """Sees a column block by block, in any order, and names the options that it learned."""
 
-    def add(self, values: pl.Series) -> None:
-        raise NotImplementedError
+    def add(self, values: pl.Series) -> None: ...
 
-    def result(self) -> Mapping[str, Any]:
-        raise NotImplementedError
+    def result(self) -> Mapping[str, Any]: ...

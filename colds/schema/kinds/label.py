@@ -1,0 +1,169 @@
+"""One of a set of classes, or several of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import polars as pl
+from msgspec import Meta
+
+from colds.errors import SchemaError, nearest, show
+from colds.schema.cells import as_text
+from colds.schema.classes import ClassCounts
+from colds.schema.csv_options import Spellings
+from colds.schema.kinds.base import Kind, Learner, Operand, Origin, Values, register
+
+Positive = Annotated[int, Meta(ge=1)]
+
+
+@register
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Label(Kind):
+    type_name = "label"
+    repetitive = True
+
+    classes: Spellings | None = None
+    one_hot: bool = False
+    separator: Annotated[str, Meta(min_length=1)] | None = None
+    unknown: Literal["error", "other"] | None = None
+    max_classes: Positive | None = None
+    min_count: Positive = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.classes is not None:
+            names = tuple(map(str, self.classes))
+            if len(set(names)) < len(names):
+                repeated = pl.Series(names).filter(pl.Series(names).is_duplicated())
+                raise SchemaError(f"classes holds {repeated[0]!r} twice.")
+            self._set("classes", names)
+        self._check_default()
+
+    def convert(self, cells: pl.Series, origin: Origin) -> pl.Series:
+        if self.separator and isinstance(cells.dtype, pl.List):
+            # A lone separator for no labels: empty text would mean missing to the next reader.
+            joined = cells.cast(pl.List(pl.String)).list.join(self.separator)
+            return joined.replace("", self.separator)
+        return as_text(cells)
+
+    def complaint(self, cell: Any, origin: Origin) -> str:
+        return f"{show(cell)} is not a class name. For several labels in a cell, set separator."
+
+    @property
+    def needs_fit(self) -> bool:
+        return self.classes is None
+
+    @property
+    def _drops_rare(self) -> bool:
+        return self.max_classes is not None or self.min_count > 1
+
+    def learner(self, target: bool) -> Learner:
+        own_ids = target and not self._drops_rare
+        return ClassCounts(self._names_in, own_ids, self.max_classes, self.min_count)
+
+    def _names_in(self, values: pl.Series) -> pl.Series:
+        if not self.separator:
+            return values
+        return self._split(values).list.unique().explode()
+
+    def _split(self, column: Operand) -> Operand:
+        names = column.str.split(self.separator or "").list.eval(pl.element().str.strip_chars())
+        return names.list.filter(pl.element() != "")
+
+    @property
+    def _names(self) -> list[str]:
+        if self.classes is None:
+            raise SchemaError("This label has no classes yet. Call schema.fit(training_data).")
+        return list(map(str, self.classes))
+
+    @cached_property
+    def _enum(self) -> pl.Enum:
+        return pl.Enum(self._names)
+
+    @cached_property
+    def _spare(self) -> int:
+        return len(self._names)
+
+    def may_refuse(self, target: bool) -> bool:
+        return self.unknown == "error" if self.unknown else target and not self._drops_rare
+
+    def encode(self, column: Operand, target: bool) -> Operand:
+        if isinstance(column, pl.Series):
+            return column.to_frame().select(self.encode(pl.first(), target)).to_series()
+        refuses = self.may_refuse(target)
+        if self.separator:
+            ids = self._split(column).list.eval(self._ids(pl.element()))
+            known = ids.list.drop_nulls()
+            ids = pl.when(known.list.len() == ids.list.len()).then(known) if refuses else known
+            blank = pl.lit([], dtype=pl.List(self._id_dtype))
+        else:
+            ids = self._ids(column)
+            ids = ids if refuses else ids.fill_null(self._spare)
+            blank = pl.lit(0 if self.valid and not self.one_hot else self._spare, self._id_dtype)
+        if self.required:
+            return ids
+        shown = self.valid or not target
+        return pl.when(column.is_not_null()).then(ids).otherwise(blank if shown else None)
+
+    @property
+    def _id_dtype(self) -> pl.DataType:
+        return pl.UInt8() if self._spare < 256 else pl.UInt32()
+
+    def _ids(self, names: pl.Expr) -> pl.Expr:
+        return names.cast(self._enum, strict=False).cat.physical().cast(self._id_dtype)
+
+    def refusal(self, value: Any) -> str:
+        if value is None:
+            return super().refusal(value)
+        parts = self._names_in(pl.Series([value]))
+        unseen = parts.filter(~parts.is_in(self._names))[0]
+        return (
+            f"{show(unseen)} is not among the {self._spare} classes."
+            f"{nearest(unseen, self._names[:1000])} Add it to classes, fit on data that has it, "
+            'or set unknown="other".'
+        )
+
+    def to_batch(self, encoded: Values | pl.Series) -> Values:
+        if isinstance(encoded, pl.Series):
+            lengths = encoded.list.len().to_numpy()
+            rows = np.repeat(np.arange(len(encoded)), lengths)
+            ids = encoded.filter(lengths > 0).explode().to_numpy()
+        elif self.one_hot:
+            rows = np.flatnonzero(encoded < self._spare)
+            ids = encoded[rows]
+        else:
+            return encoded.astype(np.int64)
+        hot = np.zeros((len(encoded), self._spare), np.float32)
+        hot[rows, ids] = 1
+        return hot
+
+    def to_features(self, name: str, encoded: pl.Expr) -> list[pl.Expr]:
+        if not self.one_hot and not self.separator:
+            return [encoded.cast(pl.Int64).alias(name)]
+        holds = encoded.list.contains if self.separator else encoded.eq
+        return [
+            holds(number).cast(pl.Float32).alias(f"{name}={label}")
+            for number, label in enumerate(self._names)
+        ]
+
+    def decode_values(self, values: Values) -> Values:
+        """The spare id, and a one-hot row of zeros, give None."""
+        names = np.array([*self._names, None], dtype=object)
+        if (self.one_hot or self.separator) and values.shape[-1:] != (self._spare,):
+            if values.dtype.kind not in "iu":
+                raise SchemaError(f"Expected ids, or rows of {self._spare} scores.")
+        elif self.separator:
+            chosen = np.empty(values.shape[:-1], dtype=object)
+            for index in np.ndindex(chosen.shape):
+                chosen[index] = names[:-1][values[index] >= 0.5].tolist()
+            return chosen
+        elif self.one_hot and (values.ndim > 1 or values.dtype.kind == "f"):
+            values = np.where(values.any(axis=-1), values.argmax(axis=-1), self._spare)
+        ids = values.astype(np.int64)
+        if ((ids != values) | (ids < 0) | (ids > self._spare)).any():
+            raise SchemaError(f"Class ids are whole numbers from 0 to {self._spare}.")
+        decoded: Values = names[ids]
+        return decoded

@@ -1,0 +1,43 @@
+"""Between LazyFrames and streams of DataFrames. Polars marks both calls here as unstable."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+_ROWS_PER_FRAME = 65_536
+
+
+def lazy_frame(
+    schema: pl.Schema, produce: Callable[[list[str]], Iterator[pl.DataFrame]]
+) -> pl.LazyFrame:
+    """`produce` gets the columns that a query needs, and yields frames that have at least those."""
+
+    def source(
+        columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        columns = list(schema) if columns is None else columns
+        tested = [] if predicate is None else predicate.meta.root_names()
+        for frame in produce(list(dict.fromkeys(columns + tested))):
+            if limit is not None:
+                frame = frame.head(limit)
+                limit -= frame.height
+            if predicate is not None:
+                frame = frame.filter(predicate)
+            yield frame if frame.columns == columns else pick(frame, columns)
+            if limit == 0:
+                return
+
+    return register_io_source(source, schema=schema, is_pure=True, explain_name="colds")
+
+
+def frames_of(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """Run a query, and give its rows in order, a bounded number at a time."""
+    return iter(frame.collect_batches(chunk_size=_ROWS_PER_FRAME))
+
+
+def pick(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Columns by their literal names (`select` reads `^a$` and `*` as patterns), or just rows."""
+    return pl.DataFrame([frame.get_column(name) for name in names], height=frame.height)
