@@ -1,0 +1,104 @@
+"""A delimited text file as a Reader."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from functools import cache, partial
+
+import polars as pl
+
+from colds.files.read import display
+from colds.table.csv import stream
+from colds.table.csv.chunks import Chunk, chunks
+from colds.table.csv.dialect import Dialect
+from colds.table.csv.layout import find_layout
+from colds.table.csv.marks import Marks
+from colds.table.csv.repair import repair
+from colds.table.csv.typed import Parser
+from colds.table.formats.base import Block, Expected, Wanted
+
+BLOCK_BYTES = 4 * 2**20
+_BYTES_A_COLUMN = 4096  # each block costs a fixed time per column, so wide files get larger ones
+_LARGEST_BLOCK = 64 * 2**20
+
+
+class CsvReader:
+    text = True
+
+    def __init__(self, location: str, expected: Expected, block_bytes: int | None = None) -> None:
+        self.location = location
+        self.expected = expected
+        self.layout = find_layout(location, expected)
+        wide = min(len(self.layout.names) * _BYTES_A_COLUMN, _LARGEST_BLOCK)
+        self.block_bytes = block_bytes or max(BLOCK_BYTES, wide)
+
+    @property
+    def fields(self) -> Mapping[str, pl.DataType]:
+        return dict.fromkeys(self.layout.names, pl.String())
+
+    def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
+        csv, layout = self.expected.csv, self.layout
+        parser = Parser(layout, csv, wanted)
+        sizes = itertools.repeat(self.block_bytes)
+        with closing(stream.pieces(self.location, csv.encoding, sizes)) as source:
+            body = stream.without_first_lines(source, layout.first_line - 1)
+            body = stream.without_last_lines(body, csv.skip_footer)
+            for chunk in chunks(self.location, body, layout.dialect, layout.first_line):
+                yield partial(self._block, chunk, parser)
+
+    def _block(self, chunk: Chunk, parser: Parser) -> Block:
+        marks, path = _tidied(chunk.marks), display(self.location)
+        if self._regular(marks):
+            quote = None if marks.quotes is None else self.layout.dialect.quote
+            frame = parser.parse(marks.data, marks.rows, quote, self.layout.spare)
+            if frame.height == marks.rows and not self._repeats_header(marks, frame):
+                lines = cache(partial(_lines, marks.data, marks.dialect, chunk.line))
+                return Block(
+                    frame, lambda row: {"path": path, "line": lines()[row]}, (), marks.trimmed
+                )
+        fixed = repair(chunk, self.layout, self.expected)
+        return Block(
+            parser.parse(fixed.data, len(fixed.lines), '"', spare=0),
+            lambda row: {"path": path, "line": fixed.lines[row]},
+            [fault.at(path=path) for fault in fixed.faults],
+        )
+
+    def _regular(self, marks: Marks) -> bool:
+        """Whether every line is a sound record that holds something."""
+        layout = self.layout
+        if not (marks.trusted and marks.all_have(len(layout.names) + layout.spare, layout.spare)):
+            return False
+        if not marks.ascii or marks.may_have_empty_rows:
+            try:
+                text = marks.data.decode()
+            except UnicodeDecodeError:
+                return False
+            if marks.may_have_empty_rows:
+                filler = re.escape(layout.dialect.plain_separator + layout.dialect.quote)
+                return not re.search(rf"\n(?:[{filler}]|[^\S\n])*+\n", "\n" + text)
+        return True
+
+    def _repeats_header(self, marks: Marks, frame: pl.DataFrame) -> bool:
+        """Files that were joined end to end. Where a number was parsed, there is no header."""
+        if not self.layout.header or len(self.layout.names) == 1:
+            return False
+        if any(c.dtype.is_numeric() and c.name[0].isalpha() and not c.has_nulls() for c in frame):
+            return False
+        return self.layout.header.encode() in marks.data
+
+
+def _tidied(marks: Marks) -> Marks:
+    """The same records without what would needlessly cost the exact pass."""
+    data = marks.data
+    if marks.returns is not None and marks.quotes is None and not marks.feeds.any():
+        data = data.replace(b"\r", b"\n")
+    if data.endswith((b"\n\n", b"\n\r\n")) and not marks.dialect.escape:
+        data = data.rstrip(b"\r\n") + b"\n"
+    return marks if data is marks.data else Marks(data, marks.dialect)
+
+
+def _lines(data: bytes, dialect: Dialect, first: int) -> list[int]:
+    return [line for line, _, _ in dialect.records(stream.decode(data), first)]

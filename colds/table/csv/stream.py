@@ -1,0 +1,149 @@
+"""A text file, however it is compressed and encoded, as pieces of UTF-8 that end on a line."""
+
+from __future__ import annotations
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import zlib
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from typing import IO, Any
+
+from colds.errors import DataError
+from colds.files.read import display, open_file
+
+LONGEST_RECORD = 64 * 2**20
+
+# Bytes that an encoding refuses become 0xFF, which is never UTF-8, so each is reported on its line.
+codecs.register_error("colds.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+class RecordTooLongError(Exception):
+    """Raised where the line number is not known; the consumer turns it into a DataError."""
+
+    def at(self, location: str, line: int) -> DataError:
+        return DataError(
+            f"this record is longer than the limit of {LONGEST_RECORD >> 20} MiB. Look for a quote "
+            "that is never closed, and keep large values in files of their own.",
+            path=display(location),
+            line=line,
+        )
+
+
+def _zstd(file: IO[bytes]) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(file, "zstd")
+
+
+_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _zstd,
+}
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def pieces(
+    location: str, encoding: str | None, sizes: Iterable[int]
+) -> Generator[bytes, None, None]:
+    """Whole lines, about as many bytes at a time as the endless `sizes` say."""
+    held: list[bytes | memoryview] = []
+    with closing(_utf8(location, encoding, iter(sizes))) as reads:
+        for data, last in reads:
+            # A final CR may be half of a CRLF.
+            end = 0 if last else data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+            if end and end == len(data) and not held:
+                yield data
+            elif end:
+                yield b"".join([*held, memoryview(data)[:end]])
+                held = []
+            if end < len(data):
+                held.append(data[end:])
+                if sum(map(len, held)) > LONGEST_RECORD:
+                    raise RecordTooLongError
+    if rest := b"".join(held):
+        yield rest
+
+
+def _utf8(
+    location: str, encoding: str | None, sizes: Iterator[int]
+) -> Generator[tuple[bytes, bool], None, None]:
+    """Runs of bytes, each with whether it is the file's last."""
+    try:
+        with open_file(location) as file:
+            magic = file.read(10)
+            file.seek(0)
+            opener = next((o for start, o in _COMPRESSIONS.items() if re.match(start, magic)), None)
+            with opener(file) if opener else file as plain:
+                data = plain.read(size := max(next(sizes), 4))
+                marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark))
+                codec = codecs.lookup(next(marked, encoding or "utf-8"))
+                decoder = codec.incrementaldecoder("colds.mark")
+                text = data.removeprefix(codecs.BOM_UTF8)
+                while data:
+                    if codec.name != "utf-8":
+                        text = _encode(decoder.decode(text))
+                    yield text, len(data) < size
+                    text = data = plain.read(size := next(sizes))
+                yield _encode(decoder.decode(b"", final=True)), True
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, UnicodeError) as error:
+        raise DataError(
+            f"cannot be read to its end ({error}). It may be cut off or damaged; copy it again.",
+            path=display(location),
+        ) from None
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def decode(data: bytes) -> str:
+    """Text in which each byte that is not UTF-8 stays, as a lone surrogate."""
+    return data.decode(errors="surrogateescape")
+
+
+def byte_length(text: str) -> int:
+    return len(_encode(text))
+
+
+def without_first_lines(source: Iterable[bytes], count: int) -> Iterator[bytes]:
+    for piece in source:
+        start = 0
+        if count:
+            lines = io.TextIOWrapper(io.BytesIO(piece), "latin-1", newline="")
+            while count and (line := lines.readline()):
+                start += len(line)
+                count -= 1
+        if start < len(piece):
+            yield piece[start:]
+
+
+def without_last_lines(source: Iterable[bytes], count: int) -> Iterator[bytes]:
+    """Blank lines at the very end are not counted."""
+    if not count:
+        yield from source
+        return
+    held = b""
+    for piece in source:
+        held += piece
+        end = len(held.rstrip())
+        for _ in range(count):
+            end -= held.endswith(b"\r\n", 0, end) + 1
+            end = max(held.rfind(eol, 0, max(end, 0)) for eol in (b"\n", b"\r")) + 1
+            if not end:
+                break
+        if end:
+            yield held[:end]
+            held = held[end:]

@@ -1,0 +1,83 @@
+"""Polars' parser, for text whose structure is known to be sound."""
+
+from __future__ import annotations
+
+import codecs
+
+import polars as pl
+import polars.selectors as cs
+
+from colds.schema.csv_options import CsvOptions
+from colds.table.csv.layout import Layout
+from colds.table.formats.base import Wanted
+
+_TEXT = pl.String()
+
+
+class Parser:
+    """Parses the blocks of one file, and stops asking for a dtype that a column has missed."""
+
+    def __init__(self, layout: Layout, csv: CsvOptions, wanted: Wanted) -> None:
+        self.layout = layout
+        self.wanted = list(wanted)
+        plain_floats = csv.decimal == "." and csv.thousands != "."
+        self.dtypes = {
+            name: dtype
+            for name, dtype in wanted.items()
+            if dtype.is_integer()
+            or (dtype.is_float() and plain_floats)
+            or isinstance(dtype, pl.Enum | pl.Categorical)
+        }
+
+    def parse(self, data: bytes, rows: int, quote: str | None, spare: int) -> pl.DataFrame:
+        dtypes = self.dtypes
+        if not self.wanted:
+            return pl.DataFrame(height=rows)
+        if not rows:
+            return pl.DataFrame(schema={name: dtypes.get(name, _TEXT) for name in self.wanted})
+        try:
+            frame = self._read(data, dtypes, quote, spare)
+            if _finite(frame):
+                return frame
+        except pl.exceptions.ComputeError:
+            pass
+        text = self._read(data, {}, quote, spare)
+        typed = {name: _cast(text[name], dtype) for name, dtype in dtypes.items()}
+        fitting = {name: column for name, column in typed.items() if column is not None}
+        self.dtypes = {name: dtypes[name] for name in fitting}
+        return pl.DataFrame([fitting.get(column.name, column) for column in text])
+
+    def _read(self, data: bytes, dtypes: Wanted, quote: str | None, spare: int) -> pl.DataFrame:
+        names = self.layout.names
+        schema = {name: dtypes.get(name, _TEXT) for name in names}
+        schema |= {"\n" * (index + 1): _TEXT for index in range(spare)}  # no trimmed name is so
+        # Polars takes a leading `x^` for a zlib stream, and drops a leading byte order mark.
+        guarded = data.startswith((b"x", codecs.BOM_UTF8))
+        table = pl.scan_csv(
+            b"\n" + data if guarded else data,
+            has_header=False,
+            skip_lines=int(guarded),
+            schema=schema,
+            separator=self.layout.dialect.plain_separator,
+            quote_char=quote,
+            infer_schema_length=0,
+            credential_provider=None,
+        )
+        if list(schema) != self.wanted:
+            positions = {name: index for index, name in enumerate(names)}
+            table = table.select(cs.by_index([positions[name] for name in self.wanted]))
+        return table.collect()
+
+
+def _finite(frame: pl.DataFrame) -> bool:
+    return all(column.is_finite().all() for column in frame if column.dtype.is_float())
+
+
+def _cast(text: pl.Series, dtype: pl.DataType) -> pl.Series | None:
+    """The column in `dtype`, if every cell is a plain spelling of it."""
+    if dtype.is_numeric():
+        text = text.str.strip_chars_start(" \t")
+    typed = text.cast(dtype, strict=False)
+    if typed.null_count() > text.null_count() + (text == "").sum():
+        return None
+    return typed if not dtype.is_float() or typed.is_finite().all() else None
