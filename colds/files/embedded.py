@@ -9,10 +9,8 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from colds.errors import DataError
 from colds.files.arrow import expecting, flatten, open_arrow, read_leaves
-from colds.files.locations import display
-from colds.files.read import stamp
+from colds.files.read import expect_version
 
 KEPT_BYTES = 256 << 20
 
@@ -43,10 +41,8 @@ def _keep(key: tuple[str, str, int, int], values: pa.ChunkedArray) -> None:
 
 
 def _read_group(file: str, version: str, leaf: int, group: int) -> pa.ChunkedArray:
-    size, now = stamp(file)
-    if now != version:
-        raise DataError("changed after it was scanned. Scan it again.", path=display(file))
-    with expecting("Parquet", file), open_arrow(file, size) as source:
+    expect_version(file, version)
+    with expecting("Parquet", file), open_arrow(file) as source:
         table = read_leaves(source, _footer(file, version), [group], [leaf])
         return flatten(table.column(0)).flatten()[0]
 

@@ -27,6 +27,7 @@ _FORMATS = {
 # These are tables only in a folder that has no clearer ones.
 _MAYBE_TABLES = ("", ".txt", ".data", ".dat")
 _NOTES = re.compile(r"readme|licen[cs]e|copying|notice|changelog|makefile", re.IGNORECASE)
+_NUMBER = re.compile(r"([0-9]+)")
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -52,8 +53,9 @@ def list_files(source: str | os.PathLike[str]) -> list[str]:
 
 def natural_key(location: str) -> tuple[list[str | int], str]:
     """Sorts `part-2` before `part-10`."""
-    pieces = re.split(r"([0-9]+)", location)
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], location
+    pieces: list[str | int] = _NUMBER.split(location)
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, location
 
 
 def suffix(location: str) -> str:
@@ -84,7 +86,8 @@ def _glob(pattern: str) -> list[str]:
     # A folder that exists is no pattern, whatever brackets its name holds.
     start = next(folder for folder in Path(pattern).parents if os.path.isdir(folder))
     names = glob.glob(str(Path(pattern).relative_to(start)), root_dir=start, recursive=True)
-    found = {absolute(start / name) for name in names}
+    prefix = absolute(start).rstrip("/") + "/"
+    found = {prefix + name.replace(os.sep, "/") for name in names}
     # Spark writes a table as a folder that is named like a file.
     folders = {path for path in found if os.path.isdir(path)}
     nested = (file for path in folders if suffix(path) in _FORMATS for file in _files_in(path))
@@ -122,6 +125,7 @@ def _tables(folder: str, files: list[str]) -> list[str]:
 
 
 def _is_hidden(file: str) -> bool:
-    """Dot files, Excel's locks and markers such as `_SUCCESS`; `_annotations.csv` is a table."""
-    name = os.path.basename(file)
-    return name.startswith((".", "~$")) or (name.startswith("_") and suffix(name) not in _FORMATS)
+    """Dot files, Excel's locks and markers such as `_SUCCESS`, but not `_DSC0001.JPG`."""
+    name = file.rpartition("/")[2]
+    is_marker = name.startswith("_") and suffix(name) in ("", ".crc", ".json")
+    return is_marker or name.startswith((".", "~$"))

@@ -72,6 +72,11 @@ def stamp(location: str) -> tuple[int, str]:
     return status.st_size, f"{status.st_size:x}-{status.st_mtime_ns:x}"
 
 
+def expect_version(file: str, version: str) -> None:
+    if stamp(file)[1] != version:
+        raise DataError("changed after it was scanned. Scan it again.", path=display(file))
+
+
 def start_reads(
     locations: Iterable[str], read: Callable[[str], Any] = read_bytes
 ) -> Callable[[str], Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import fnmatch
 import io
 import os
@@ -9,13 +10,14 @@ import posixpath
 import re
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
-from urllib.parse import unquote
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from colds.errors import ColdsError, DataError, SchemaError
 from colds.files.locations import AUTHORITY, child, display, has_password, is_web, split_query
@@ -159,16 +161,18 @@ def open_file(url: str) -> RemoteFile | BinaryIO:
         with _request(url) as (store, key):
             return RemoteFile(url, *_stamp(store.get(key, options={"range": (0, 1)}).meta))
     except _NoRangesError:
-        pass
-    file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-    try:
-        with _request(url) as (store, key):
+        return open(_Download(url, stamp(url)[1]).path, "rb", buffering=0)
+
+
+@lru_cache(maxsize=8)
+class _Download:
+    """A temporary copy, for a server that sends only whole files."""
+
+    def __init__(self, url: str, version: str) -> None:
+        descriptor, self.path = tempfile.mkstemp(prefix="colds-")
+        weakref.finalize(self, Path(self.path).unlink, missing_ok=True)
+        with open(descriptor, "wb") as file, _request(url) as (store, key):
             file.writelines(store.get(key))
-    except BaseException:
-        file.close()
-        raise
-    file.seek(0)
-    return file
 
 
 def _stamp(meta: Any) -> tuple[int, str]:
@@ -212,7 +216,12 @@ def _store(base: str) -> Any:
         options = {"client_options": CLIENT, "retry_config": RETRIES}
         if scheme == "s3":
             return S3Store.from_url(base, **options, **_aws_identity())
-        return (GCSStore if scheme == "gs" else HTTPStore).from_url(base, **options)
+        if scheme == "gs":
+            return GCSStore.from_url(base, **options)
+        login = base64.b64encode(unquote_to_bytes(urlsplit(base).netloc.rpartition("@")[0]))
+        headers = {"Authorization": f"Basic {login.decode()}"} if login else {}
+        options["client_options"] = CLIENT | {"default_headers": headers}
+        return HTTPStore.from_url(base, **options)
     except ImportError:
         raise ColdsError(
             f"{display(base)} needs the remote extra. "

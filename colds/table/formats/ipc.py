@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from colds.table.formats.arrow import BLOCK_BYTES, block_of, fields_of
 from colds.table.formats.base import Block, Wanted
 
 _FILE_MAGIC = b"ARROW1"
+_STREAM_END = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 class IpcReader:
@@ -39,9 +41,13 @@ class IpcReader:
 
 def _open(file: Any, indices: list[int]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     options = pa.ipc.IpcReadOptions(included_fields=indices)
-    magic = file.read(len(_FILE_MAGIC))
+    file.seek(max(0, file.seek(0, os.SEEK_END) - len(_STREAM_END)))
+    ending = file.read()
     file.seek(0)
-    if magic != _FILE_MAGIC:
+    if not ending.endswith(_FILE_MAGIC):
+        if ending != _STREAM_END:
+            # PyArrow would take a stream that is cut between two batches for a whole one.
+            raise pa.ArrowInvalid("it has no end marker")
         stream = pa.ipc.open_stream(file, options=options)
         return stream.schema, iter(stream)
     reader = pa.ipc.open_file(file, options=options)

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from colds.files import MARK, display, hosts
 from colds.files.arrow import expecting, flatten, is_list, open_arrow, read_leaves
-from colds.files.read import stamp
+from colds.files.read import expect_version, stamp
 from colds.table.formats.arrow import BLOCK_BYTES, block_of, fields_of
 from colds.table.formats.base import Block, Wanted
 
@@ -52,7 +52,7 @@ class ParquetReader:
 
     def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
         # A LazyFrame may be run long after the scan, so the footer is read anew.
-        size, version = stamp(self.location)
+        version = stamp(self.location)[1]
         with expecting("Parquet", self.location), open_arrow(self.location) as file:
             footer = pq.read_metadata(file)
             if vars(Layout(footer, self.location)) != vars(self._layout):
@@ -60,7 +60,7 @@ class ParquetReader:
             groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
             if sum(group.num_rows for group in groups) != footer.num_rows:
                 raise pa.ArrowInvalid("its row counts disagree")
-        read = partial(self._read, footer, size, version, list(wanted))
+        read = partial(self._read, footer, version, list(wanted))
         start = first_row = rows = weight = 0
         for stop, group in enumerate(groups, 1):
             rows += group.num_rows
@@ -72,14 +72,14 @@ class ParquetReader:
     def _read(
         self,
         footer: pq.FileMetaData,
-        size: int,
         version: str,
         names: list[str],
         groups: range,
         first_row: int,
         rows: int,
     ) -> Block:
-        with expecting("Parquet", self.location), open_arrow(self.location, size) as file:
+        with expecting("Parquet", self.location), open_arrow(self.location) as file:
+            expect_version(self.location, version)
             table = read_leaves(file, footer, groups, self._layout.leaves(names))
             for name in self._layout.contents.keys() & names:
                 places = [self._places(file, footer, version, name, group) for group in groups]
@@ -108,7 +108,7 @@ class ParquetReader:
 
 
 def with_locations(table: pa.Table, name: str, location: str, places: pl.DataFrame) -> pa.Table:
-    """Turn a column's paths into locations. `places` has each file's `place` and `fallback` name."""
+    """Turn a column's paths into locations, given each file's `place` and `fallback` name."""
     hosts.remember(location)
     column = table.column(name)
     paths = pl.Series(flatten(column).flatten()[0].cast(pa.large_string()))

@@ -1,0 +1,128 @@
+import pickle
+import random
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from polars.testing import assert_frame_equal
+
+from colds import DataError
+from colds.files import display, embedded, read_bytes
+from colds.table.formats.ipc import IpcReader
+from colds.table.formats.parquet import ParquetReader
+from tests.web_server import web as web
+
+TABLE = pl.DataFrame({"a.b": range(50), "a": [{"b": str(n)} for n in range(50)], "c": [[1.5]] * 50})
+FORMATS = {
+    "parquet": (ParquetReader, lambda frame, path: frame.write_parquet(path, row_group_size=7)),
+    "file": (IpcReader, lambda frame, path: frame.write_ipc(path, record_batch_size=7)),
+    "stream": (IpcReader, lambda frame, path: frame.write_ipc_stream(path, compression="zstd")),
+}
+FILE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+
+
+def read(reader, *names):
+    wanted = {name: reader.fields[name] for name in names or reader.fields}
+    return pl.concat(block().frame for block in reader.blocks(wanted))
+
+
+@pytest.fixture(params=FORMATS)
+def saved(request, tmp_path):
+    reader, save = FORMATS[request.param]
+    save(TABLE, tmp_path / "t")
+    return reader, tmp_path / "t"
+
+
+def test_blocks_hold_the_wanted_fields_and_know_their_rows(saved, monkeypatch):
+    monkeypatch.setattr("colds.table.formats.parquet.BLOCK_BYTES", 1)
+    monkeypatch.setattr("colds.table.formats.ipc.BLOCK_BYTES", 1)
+    kind, path = saved
+    reader = pickle.loads(pickle.dumps(kind(str(path))))
+    assert reader.fields == TABLE.schema
+    assert_frame_equal(read(reader, "c", "a.b"), TABLE.select("c", "a.b"))
+    blocks = [block() for block in reader.blocks({})]
+    places = [block.place(row) for block in blocks for row in range(block.frame.height)]
+    assert places == [{"path": str(path), "row": row} for row in range(50)]
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_url_reads_like_the_file(saved, web, ranges):
+    web.ranges = ranges
+    assert_frame_equal(read(saved[0](f"{web.url}/t")), TABLE)
+
+
+def test_a_cut_file_is_a_data_error(saved):
+    kind, path = saved
+    whole = path.read_bytes()
+    for size in [*range(0, len(whole) - 8, 8), len(whole) - 1]:
+        path.write_bytes(whole[:size])
+        with pytest.raises(DataError) as caught:
+            read(kind(str(path)))
+        assert caught.value.path == str(path)
+
+
+def test_a_damaged_file_raises_nothing_but_data_errors(saved):
+    kind, path = saved
+    whole, rng, refused = path.read_bytes(), random.Random(0), 0
+    for _ in range(150):
+        damaged = bytearray(whole)
+        damaged[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
+        path.write_bytes(damaged)
+        try:
+            read(kind(str(path)))
+        except DataError:
+            refused += 1
+    assert refused > 10
+
+
+def test_a_repeated_name_is_refused(tmp_path):
+    pq.write_table(pa.table([[1], [2]], names=["a", "a"]), tmp_path / "t")
+    with pytest.raises(DataError, match="2 columns are named 'a'"):
+        ParquetReader(str(tmp_path / "t"))
+
+
+def test_files_of_other_writers_equal_duckdbs_reading(data):
+    files = [*(data / "parquet/apache").glob("*.parquet"), data / "parquet/mnist_test_wide.parquet"]
+    assert len(files) == 11
+    for file in map(str, files):
+        expected = duckdb.read_parquet(file).pl()
+        assert_frame_equal(read(ParquetReader(file)), expected, check_dtypes=False)
+
+
+def test_embedded_files_become_locations(data, monkeypatch):
+    monkeypatch.setattr(embedded, "KEPT_BYTES", 1)
+    file = data / "parquet/hf/fsdd_test.parquet"
+    cells = read(ParquetReader(str(file)))["audio"]
+    found = [{"bytes": read_bytes(cell), "path": display(cell)} for cell in cells]
+    assert found == pq.read_table(file)["audio"].to_pylist()
+    assert len(embedded._kept) == 1
+
+
+def test_files_may_be_named_embedded_missing_or_in_lists(tmp_path):
+    a, b, named = {"bytes": b"a", "path": "a.png"}, {"bytes": b""}, {"path": "loose.png"}
+    table = pa.table(
+        {
+            "one": pa.array([a, None, named, b], FILE),
+            "many": pa.array([None, [b, a], [], [a, None]], pa.list_(FILE)),
+        }
+    )
+    pq.write_table(table, tmp_path / "t", row_group_size=3)
+    one, many = read(ParquetReader(str(tmp_path / "t"))).to_dict(as_series=False).values()
+    assert [read_bytes(one[0]), one[1], one[2], read_bytes(one[3])] == [
+        b"a",
+        None,
+        "loose.png",
+        b"",
+    ]
+    contents = [row and [cell and read_bytes(cell) for cell in row] for row in many]
+    assert contents == [None, [b"", b"a"], [], [b"a", None]]
+
+
+def test_a_location_outlives_no_rewrite_of_its_file(tmp_path):
+    pq.write_table(pa.table({"f": pa.array([{"bytes": b"a"}], FILE)}), tmp_path / "t")
+    cell = read(ParquetReader(str(tmp_path / "t"))).item()
+    pq.write_table(pa.table({"f": pa.array([{"bytes": b"other"}], FILE)}), tmp_path / "t")
+    with pytest.raises(DataError, match="changed"):
+        read_bytes(cell)
