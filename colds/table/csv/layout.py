@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from colds.errors import DataError, show
-from colds.files.read import display
+from colds.files import display
 from colds.table.csv import stream
 from colds.table.csv.dialect import WHITESPACE, Dialect
 from colds.table.formats.base import Expected

@@ -10,7 +10,7 @@ from functools import cache, partial
 
 import polars as pl
 
-from colds.files.read import display
+from colds.files import display
 from colds.table.csv import stream
 from colds.table.csv.chunks import Chunk, chunks
 from colds.table.csv.dialect import Dialect

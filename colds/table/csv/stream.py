@@ -14,7 +14,7 @@ from contextlib import closing
 from typing import IO, Any
 
 from colds.errors import DataError
-from colds.files.read import display, open_file
+from colds.files import display, open_file
 
 LONGEST_RECORD = 64 * 2**20
 

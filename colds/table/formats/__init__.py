@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
-from colds.files.read import display, open_file
+from colds.files import open_file, suffix
 from colds.table.formats.base import Expected, Reader
 
-_NAME = re.compile(r"\.(\w+?)(?:\.(?:gz|bz2|xz|zstd?))?$", re.IGNORECASE)
 _DELIMITED = {"csv", "tsv", "txt"}
 _PARQUET = {"parquet", "pq"}
 _IPC = {"arrow", "arrows", "feather", "ipc"}
@@ -16,8 +13,7 @@ _JSON_LINES = {"jsonl", "ndjson", "json"}
 
 def open_reader(location: str, expected: Expected) -> Reader:
     """The extension decides the format; without a known one, the first bytes do."""
-    name = _NAME.search(display(location))
-    extension = name[1].lower() if name else ""
+    extension = suffix(location).removeprefix(".")
     if extension not in _DELIMITED | _PARQUET | _IPC | _JSON_LINES:
         extension = _by_content(location)
     if extension in _PARQUET:

@@ -1,0 +1,166 @@
+"""JSON Lines: one object a line."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from colds.errors import DataError, show
+from colds.files import display
+from colds.table.csv import header_key, stream
+from colds.table.csv.reader import BLOCK_BYTES
+from colds.table.formats.base import Block, Expected, Wanted
+
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+_TEXT = pl.String()
+_DEEPEST_LIST = 8
+# Whole numbers that a float64 holds too, so that they can share a column with fractions.
+_SMALL_INT = pl.Int32()
+
+
+class JsonLinesReader:
+    """Without a schema the whole file decides keys and types; with one, other keys are text."""
+
+    text = False
+
+    def __init__(self, location: str, expected: Expected, block_bytes: int = BLOCK_BYTES) -> None:
+        self.location = location
+        self.block_bytes = block_bytes
+        self._declared = {header_key(name) for name in expected.names}
+        self.fields: Mapping[str, pl.DataType] = self._survey()
+
+    def _survey(self) -> dict[str, pl.DataType]:
+        found: dict[str, pl.DataType] = {}
+        first_fault = None
+        for line, lines in self._lines(2**16):
+            objects, _, faults = self._objects(line, lines)
+            first_fault = first_fault or next(iter(faults), None)
+            for key in dict.fromkeys(itertools.chain.from_iterable(objects)):
+                dtype = _TEXT if self._declared else _dtype([item.get(key) for item in objects])
+                found[key] = _common(found.get(key, dtype), dtype)
+            if self._declared and self._declared <= {*map(header_key, found)}:
+                break
+        if not found:
+            raise first_fault or DataError("holds no JSON object.", path=display(self.location))
+        return {key: _final(dtype) for key, dtype in found.items()}
+
+    def _lines(self, first_size: int) -> Iterator[tuple[int, list[bytes]]]:
+        line = 1
+        sizes = itertools.chain([first_size], itertools.repeat(self.block_bytes))
+        try:
+            with closing(stream.pieces(self.location, None, sizes)) as pieces:
+                for lines in map(bytes.splitlines, pieces):
+                    yield line, lines
+                    line += len(lines)
+        except stream.RecordTooLongError as error:
+            raise error.at(self.location, line) from None
+
+    def _objects(
+        self, first: int, lines: list[bytes]
+    ) -> tuple[list[dict[str, Any]], list[int], list[DataError]]:
+        try:
+            return list(map(_decode, lines)), list(range(first, first + len(lines))), []
+        except (ValueError, RecursionError):
+            pass
+        objects, numbers, faults = [], [], []
+        for number, text in enumerate(lines, first):
+            if text.strip():
+                try:
+                    objects.append(_lenient(text))
+                    numbers.append(number)
+                except DataError as error:
+                    faults.append(error.at(path=display(self.location), line=number))
+        return objects, numbers, faults
+
+    def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
+        for line, lines in self._lines(self.block_bytes):
+            yield partial(self._block, line, lines, list(wanted))
+
+    def _block(self, first: int, lines: list[bytes], keys: list[str]) -> Block:
+        objects, numbers, faults = self._objects(first, lines)
+        columns = [self._column(key, [item.get(key) for item in objects]) for key in keys]
+        frame = pl.DataFrame(columns, height=len(objects))
+        return Block(
+            frame, lambda row: {"path": display(self.location), "line": numbers[row]}, faults
+        )
+
+    def _column(self, key: str, values: list[Any]) -> pl.Series:
+        dtype = self.fields[key]
+        if header_key(key) in self._declared:
+            dtype = _final(_dtype(values))
+            lists = sum(isinstance(value, list) for value in values) if dtype == _TEXT else 0
+            if 2 * lists > len(values) - values.count(None):  # a lone value is a list of one
+                values = [v if v is None or isinstance(v, list) else [v] for v in values]
+                dtype = _final(_dtype(values))
+        return pl.Series(key, _stored(values, dtype), dtype)
+
+
+def _lenient(line: bytes) -> dict[str, Any]:
+    """Also takes the NaN and Infinity that Python's own writer puts out."""
+    try:
+        value = json.loads(line.decode("utf-8-sig"), parse_float=_finite_or_text)
+        json.dumps(value, ensure_ascii=False).encode()  # refuses half a surrogate pair
+    except UnicodeError:
+        problem = "has text that is not UTF-8"
+    except (ValueError, RecursionError) as error:
+        problem = f"is not JSON ({getattr(error, 'msg', error)})"
+    else:
+        if isinstance(value, dict):
+            return value
+        problem = "is not a JSON object"
+    raise DataError(
+        f"{problem}: {show(line[:200].decode(errors='replace'))}. JSON Lines has one whole "
+        "object on each line, in UTF-8."
+    )
+
+
+def _finite_or_text(number: str) -> float | str:
+    return number if abs(float(number)) == float("inf") else float(number)
+
+
+def _dtype(values: list[Any], depth: int = 0) -> pl.DataType:
+    """The dtype that holds all of `values` unchanged; String, with JSON text, if none does."""
+    types = set(map(type, values)) - {type(None)}
+    if types == {list} and depth < _DEEPEST_LIST:
+        items = itertools.chain.from_iterable(filter(None, values))
+        return pl.List(_dtype(list(items), depth + 1))
+    if int in types and types <= {int, float}:
+        largest = max(abs(value) for value in values if type(value) is int)
+        whole = _SMALL_INT if largest <= 2**53 else pl.Int64() if largest < 2**63 else _TEXT
+        return _common(whole, pl.Float64()) if float in types else whole
+    if not types:
+        return pl.Null()
+    return pl.Float64() if types == {float} else pl.Boolean() if types == {bool} else _TEXT
+
+
+def _common(one: Any, other: Any) -> pl.DataType:
+    if isinstance(one, pl.List) and isinstance(other, pl.List):
+        return pl.List(_common(one.inner, other.inner))
+    for narrow, wide in ((one, other), (other, one)):
+        if narrow in (wide, pl.Null) or (narrow == _SMALL_INT and wide.is_numeric()):
+            return wide  # type: ignore[no-any-return]
+    return _TEXT
+
+
+def _final(dtype: Any) -> pl.DataType:
+    if isinstance(dtype, pl.List):
+        return pl.List(_final(dtype.inner))
+    return pl.Int64() if dtype == _SMALL_INT else _TEXT if dtype == pl.Null else dtype
+
+
+def _stored(values: list[Any], dtype: Any) -> list[Any]:
+    if isinstance(dtype, pl.List):
+        return [value and _stored(value, dtype.inner) for value in values]
+    if dtype.is_float() and int in set(map(type, values)):
+        return [None if value is None else float(value) for value in values]
+    if dtype == _TEXT and not set(map(type, values)) <= {str, type(None)}:
+        as_json = partial(json.dumps, ensure_ascii=False)
+        return [v if v is None or isinstance(v, str) else as_json(v) for v in values]
+    return values
