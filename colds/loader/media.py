@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from colds.errors import DataError
+from colds import files
+from colds.errors import DataError, SchemaError
+from colds.loader.buffers import Buffers
+from colds.loader.cache import Budget, PictureCache, RowCache
+from colds.loader.media_row import RowDecoder, frames_of, name_of
+from colds.loader.outputs import RasterOutput, collate
+from colds.media.augment import Augmentations, Choices
 from colds.schema.kinds.base import Values
 from colds.schema.kinds.media import Media
+from colds.schema.kinds.raster import Raster
+
+Cells = pl.Series | Values | Sequence[Any]
+
+# Sized pixels are written to the batch this many bytes at a time: enough to make Python's share
+# small, and few enough to stay in the CPU's cache.
+_GROUP_BYTES = 1 << 20
 
 
 class MediaColumns:
@@ -24,30 +40,195 @@ class MediaColumns:
         cache_bytes: int = 0,
         table_rows: int = 0,
     ) -> None:
-        raise NotImplementedError
+        self._arguments = (dict(kinds), augment, cache_bytes, table_rows)
+        self.kinds = dict(kinds)
+        self.rasters = {name: kind for name, kind in kinds.items() if isinstance(kind, Raster)}
+        self.augmentations = Augmentations(augment)
+        self.draws = self.augmentations.draws
+        self._check_augmentations()
+        self.buffers = {name: Buffers() for name in self.rasters}
+        self.row_caches: dict[str, RowCache] = {}
+        self.picture_cache: PictureCache | None = None
+        if cache_bytes and self._sized_pixels_vary():
+            self.picture_cache = PictureCache(Budget(cache_bytes))
+        elif cache_bytes:
+            budget = Budget(cache_bytes)
+            self.row_caches = {name: RowCache(budget, table_rows) for name in self.rasters}
 
-    def start(
-        self, cells: Mapping[str, pl.Series | Values | Sequence[Any]], rows: Values, draws: Values
-    ) -> MediaBatch:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MediaColumns, self._arguments
+
+    def start(self, cells: Mapping[str, Cells], rows: Values, draws: Values) -> MediaBatch:
         """Begin a batch, cheaply and without decoding.
 
         `cells` holds each column's B cells: locations, bytes, arrays, lists of those, or None; for
-        `pixels`, one `(B, *shape)` array. `rows` are their row numbers in the table, which key the
-        cache. `draws` is `(B, self.draws)` in [0, 1).
+        `pixels`, one `(B, *shape)` array, masked where values are missing. `rows` are their row
+        numbers in the table, which key the cache. `draws` is `(B, self.draws)` in [0, 1).
         """
-        raise NotImplementedError
+        return MediaBatch(self, cells, np.asarray(rows), Choices(self.augmentations, draws))
+
+    def _check_augmentations(self) -> None:
+        if self.augmentations.steps and not self.rasters:
+            raise SchemaError("augment needs an Image, Mask, Depth or Flow column in the batch.")
+        for crop in self.augmentations.crops[-1:]:
+            for name, kind in self.rasters.items():
+                if crop.varies_size and kind.size is None:
+                    raise SchemaError(f"{type(crop).__name__} needs a size on column {name!r}.")
+
+    def _sized_pixels_vary(self) -> bool:
+        if not all(crop.draws == 0 for crop in self.augmentations.crops):
+            return True
+        geometries = (kind.renderer.geometry for kind in self.rasters.values())
+        lopsided = any(geometry != geometry.transposed() for geometry in geometries)
+        # Where crops count in one column's pixels, the others cannot be decoded without it.
+        crops_several = bool(self.augmentations.crops) and len(self.rasters) > 1
+        turns = self.augmentations.transposes and (lopsided or bool(self.augmentations.crops))
+        return crops_several or turns
 
 
 class MediaBatch:
     errors: dict[int, DataError]  # by index in the batch; such a row's place in `arrays` is zeros
 
+    def __init__(
+        self, columns: MediaColumns, cells: Mapping[str, Cells], rows: Values, choices: Choices
+    ) -> None:
+        self.errors = {}
+        self._columns, self._rows, self._choices = columns, rows, choices
+        self._given = cells
+        size = len(rows)
+        self._outputs = {
+            name: RasterOutput(name, kind, size, columns.buffers[name])
+            for name, kind in columns.rasters.items()
+        }
+        self._whole_files: dict[str, list[Any]] = {
+            name: [None] * size for name in columns.kinds if name not in columns.rasters
+        }
+        self._stacks: dict[str, Values] = {}  # pixels that need no work for each row
+        self._cached: dict[str, Values] = {}  # which rows the cache holds
+        self._cells: dict[str, Sequence[Any]] = {}  # columns with rows to decode
+        for name in columns.kinds:
+            self._sort_column(name, cells[name])
+        if self._cells:
+            read = files.start_reads(self._locations())
+            self._decoder = RowDecoder(columns.kinds, choices, read, columns.picture_cache)
+
+    def _sort_column(self, name: str, cells: Cells) -> None:
+        kind = self._columns.rasters.get(name)
+        is_stack = isinstance(cells, np.ndarray) and cells.dtype != object
+        if kind and is_stack and not self._choices.crops and not np.ma.is_masked(cells):
+            stack = np.asarray(cells)
+            stack = stack[..., None] if stack.ndim == 3 else stack
+            if kind.renderer.takes_whole(stack, self._columns.augmentations.transposes):
+                self._stacks[name] = stack
+                return
+        if cache := self._columns.row_caches.get(name):
+            held = cache.holds(self._rows)
+            if held.any():
+                self._cached[name] = held
+                if held.all():
+                    return
+        self._cells[name] = _listed(cells)
+
+    def _locations(self) -> Iterator[str]:
+        kept = self._columns.picture_cache or ()
+        for name, cells in self._cells.items():
+            if name in self._cached:
+                cells = [cells[place] for place in np.flatnonzero(~self._cached[name])]
+            for cell in cells:
+                for file in [cell] if isinstance(cell, str) else frames_of(cell) or ():
+                    if isinstance(file, str) and file not in kept:
+                        yield file
+
     def fill(self, start: int, stop: int) -> None:
-        """Decode these rows. Threads call this at once on disjoint ranges. Bad data never raises."""
-        raise NotImplementedError
+        """Decode these rows. Threads call this at once on disjoint ranges; bad data never raises."""
+        rasters = self._columns.rasters
+        with next(iter(rasters.values())).renderer.working if rasters else nullcontext():
+            places = np.arange(start, stop)
+            if self._cells:
+                self._decode_rows(start, stop)
+                places = np.array([at for at in range(start, stop) if at not in self.errors], int)
+            for name, held in self._cached.items():
+                cached = places[held[places]]
+                cache = self._columns.row_caches[name]
+                for some, stack in cache.gather(self._rows[cached], _GROUP_BYTES):
+                    self._write(name, cached[some], stack)
+            for name, pixels in self._stacks.items():
+                step = max(1, _GROUP_BYTES // pixels[0].nbytes)
+                for first in range(0, len(places), step):
+                    some = places[first : first + step]
+                    self._write(name, some, rasters[name].renderer.sized_whole(pixels[some]))
 
     def arrays(self) -> dict[str, Values]:
         """After all rows are filled: each column's `(B, ...)` array, and its `<name>_valid`.
 
         Raises DataError, the same for any thread timing, if rows do not fit into one batch.
         """
-        raise NotImplementedError
+        arrays = {}
+        for name, kind in self._columns.kinds.items():
+            describe = partial(self._describe, name)
+            if name in self._outputs:
+                arrays |= self._outputs[name].arrays(self.errors, describe)
+            else:
+                arrays |= collate(name, kind, self._whole_files[name], describe)
+        return arrays
+
+    def _decode_rows(self, start: int, stop: int) -> None:
+        groups: dict[Any, tuple[list[int], list[Values]]] = {}
+        waiting = 0
+        for place, row in enumerate(self._rows[start:stop].tolist(), start):
+            cells = {name: column[place] for name, column in self._cells.items()}
+            for name, held in self._cached.items():
+                if held[place]:
+                    cells.pop(name, None)
+            if not cells:
+                continue
+            try:
+                decoded = self._decoder.decode(place, row, cells)
+            except DataError as error:
+                self.errors[place] = error
+                continue
+            for name, values in decoded.items():
+                if name in self._whole_files:
+                    self._whole_files[name][place] = values
+                    continue
+                key = (name, values.shape, values.dtype)
+                if key not in groups:
+                    groups[key] = ([], [])
+                places, group = groups[key]
+                places.append(place)
+                group.append(values)
+                waiting += values.nbytes
+            if waiting >= _GROUP_BYTES:
+                self._write_groups(groups)
+                groups, waiting = {}, 0
+        self._write_groups(groups)
+
+    def _write_groups(self, groups: Mapping[Any, tuple[list[int], list[Values]]]) -> None:
+        for (name, shape, _), (listed, group) in groups.items():
+            places = np.array(listed)
+            if len(group) == 1 and not self._choices.orientations[listed[0]]:
+                stack = np.ascontiguousarray(group[0])[None]
+            else:
+                stack = np.concatenate(group).reshape(-1, *shape)
+            if cache := self._columns.row_caches.get(name):
+                cache.keep(self._rows[places], stack)
+            self._write(name, places, stack)
+
+    def _write(self, name: str, places: Values, stack: Values) -> None:
+        orientations = self._choices.orientations[places]
+        self._outputs[name].write(places, stack, orientations if orientations.any() else None)
+
+    def _describe(self, name: str, place: int) -> str:
+        return name_of(_listed(self._given[name])[place]) or f"row {self._rows[place]}"
+
+
+def _listed(cells: Cells) -> Sequence[Any]:
+    if isinstance(cells, pl.Series):
+        if not isinstance(cells.dtype, pl.Array) or cells.dtype.inner in (pl.String, pl.Binary):
+            return cells.to_list()
+        missing = cells.reshape((-1,)).is_null().to_numpy()
+        numbers = cells.reshape((-1,)).fill_null(0).to_numpy()
+        cells = np.ma.masked_array(numbers, missing).reshape(-1, *cells.dtype.shape)
+    if isinstance(cells, np.ma.MaskedArray):
+        return [None if np.ma.is_masked(cell) else cell.data for cell in cells]
+    return list(cells)

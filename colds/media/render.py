@@ -1,0 +1,181 @@
+"""From a picture to its place in a batch, in two steps.
+
+`sized` gives one picture's compact values at the column's size: what a cache or a pack keeps.
+`write` flips, turns and converts many of those at once. Every batch takes both steps, so nothing
+that lies between them can change a byte.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from colds.errors import DataError
+from colds.media.augment import Window
+from colds.media.formats import open_picture
+from colds.media.formats.tiff import write_sized
+from colds.media.geometry import Geometry, Placement, place
+from colds.media.opencv import one_thread
+from colds.media.orientation import TRANSPOSE, Values
+from colds.media.picture import Picture, Sized
+from colds.media.resample import channels_first, orient, orient_each, pad, resample
+
+Form = tuple[tuple[int, ...], np.dtype[Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Renderer:
+    labels: ClassVar[bool] = True  # whether the values describe another column's image
+    mixed_hint: ClassVar[str]  # the way out, where files of different dtypes meet
+    working: ClassVar = one_thread
+
+    geometry: Geometry
+    interpolation: str
+    exif: str | None
+    layout: str
+    max_pixels: int
+    sizing: str  # the options that `sized` depends on
+
+    # What a kind of picture defines
+
+    def _values(self, picture: Picture, shrink: float) -> tuple[Values, int]:
+        """The picture's values as this column means them, and by how much decoding shrank them."""
+        raise NotImplementedError
+
+    def _resample(self, values: Values, placement: Placement, shrink: int) -> Values:
+        part = resample(values, placement, self.interpolation, shrink)
+        return pad(part, placement.rows, placement.columns, 0)
+
+    def _batch_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        return dtype
+
+    def _convert(self, stack: Values, out: Values, valid: Values | None) -> None:
+        """Write a stack that is in the batch's layout."""
+        out[...] = stack
+
+    def _turn_values(self, stack: Values, orientations: Values) -> None:
+        """For values that have a direction."""
+
+    def _usual(self) -> tuple[int, np.dtype[Any]]:
+        """The channels and dtype of sized values, where no file has shown them."""
+        raise NotImplementedError
+
+    def takes_whole(self, stack: Values, transposes: bool) -> bool:
+        """Whether `sized_whole` gives for these arrays what `sized` would give for each."""
+        return False
+
+    def sized_whole(self, stack: Values) -> Values:
+        return stack
+
+    @property
+    def shows_missing(self) -> bool:
+        """Whether the batch is sure to be floats, which can be NaN."""
+        return self.blank_form()[1].kind == "f"
+
+    @property
+    def marks_pixels(self) -> bool:
+        """Whether `write` fills an array that says which pixels are valid."""
+        return False
+
+    # The two steps
+
+    def open(self, content: Any) -> Picture:
+        return open_picture(content, self.max_pixels)
+
+    def upright(self, picture: Picture) -> tuple[int, int, bool]:
+        """Height and width of the original as this column sees it, and whether EXIF turns it."""
+        if picture.sized:
+            return picture.sized[1:]
+        orientation = 0 if self.exif == "ignore" else picture.orientation
+        if orientation & TRANSPOSE:
+            return picture.width, picture.height, True
+        return picture.height, picture.width, orientation != 0
+
+    def sized(
+        self, picture: Picture, window: Window | None = None, transposed: bool = False
+    ) -> Values:
+        """`(height, width, channels)`, upright. It may share memory with the picture."""
+        geometry = self.geometry.transposed() if transposed else self.geometry
+        if picture.sized is not None:
+            self._check_sized(picture.sized, window is not None or geometry != self.geometry)
+            if window is None:
+                return picture.samples().values
+        orientation = 0 if self.exif == "ignore" else picture.orientation
+        placement = place(geometry, picture.height, picture.width, orientation, window)
+        if picture.sized is None:
+            values, shrink = self._values(picture, placement.shrink)
+        else:
+            values, shrink = picture.samples().values, 1
+        values = self._resample(values, placement, shrink)
+        if orientation:
+            stack = orient(values[None], orientation).copy()
+            self._turn_values(stack, np.array([orientation]))
+            values = stack[0]
+        return values
+
+    def form(self, shape: tuple[int, ...], dtype: np.dtype[Any], transposed: bool) -> Form:
+        """Shape and dtype in the batch of sized values, which may be a sequence of frames."""
+        *frames, height, width, channels = shape
+        size = (width, height) if transposed else (height, width)
+        image = (channels, *size) if self.layout == "chw" else (*size, channels)
+        return (*frames, *image), self._batch_dtype(dtype)
+
+    def blank_form(self) -> Form:
+        """For a batch in which every cell is missing."""
+        channels, dtype = self._usual()
+        return self.form((*(self.geometry.size or (1, 1)), channels), dtype, False)
+
+    def valid_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape of the validity of values that have this shape in the batch."""
+        return (*shape[:-3], 1, *shape[-2:]) if self.layout == "chw" else (*shape[:-1], 1)
+
+    def write(
+        self, stack: Values, orientations: Values | None, out: Values, valid: Values | None
+    ) -> None:
+        """Sized values into contiguous rows of a batch. With orientations, `stack` is spoiled."""
+        if stack.ndim == 5:
+            if orientations is not None:
+                orientations = orientations.repeat(stack.shape[1])
+            stack, out = stack.reshape(-1, *stack.shape[2:]), out.reshape(-1, *out.shape[2:])
+            valid = None if valid is None else valid.reshape(-1, *valid.shape[2:])
+        if orientations is not None:
+            stack = orient_each(stack, orientations)
+            self._turn_values(stack, orientations)
+        self._convert(channels_first(stack) if self.layout == "chw" else stack, out, valid)
+
+    # One file at a time
+
+    def render(self, content: Any) -> Values:
+        """One file as a batch would hold it."""
+        with self.working:
+            sized = self.sized(self.open(content))
+            shape, dtype = self.form(sized.shape, sized.dtype, False)
+            out = np.empty(shape, dtype)
+            valid = np.empty((1, *self.valid_shape(shape)), bool) if self.marks_pixels else None
+            self.write(sized[None], None, out[None], valid)
+        return out
+
+    def presize(self, content: bytes) -> bytes:
+        with self.working:
+            picture = self.open(content)
+            return write_sized(self.sized(picture), Sized(self._digest, *self.upright(picture)))
+
+    @cached_property
+    def _digest(self) -> str:
+        return hashlib.blake2b(self.sizing.encode(), digest_size=6).hexdigest()
+
+    def _check_sized(self, sized: Sized, needs_original: bool) -> None:
+        if sized.digest != self._digest:
+            raise DataError(
+                "was stored at its size under other options, and its original is gone. "
+                "Use the pack's own schema, or pack the source again."
+            )
+        if needs_original and self.geometry != Geometry():
+            raise DataError(
+                "was stored at its size, but crops, and turns of a size that is not square, "
+                "need the original. Pack the original files, or only flip."
+            )
