@@ -4,7 +4,7 @@ import pytest
 from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 
-from colds import SchemaError
+from colds import Schema, SchemaError, features
 from colds.table.order import stable
 
 ROWS = 520_000
@@ -54,6 +54,13 @@ def test_a_big_join_has_one_order(joined):
 def test_columns_selected_apart_line_up(joined):
     ordered = stable(joined.select("x", "y", "id"))
     assert (ordered.select("id").collect()["id"] * 2).equals(ordered.select("y").collect()["y"])
+
+
+def test_features_and_target_line_up_after_a_join_or_group_by(joined):
+    schema = Schema({"id": "int64", "y": "int64"}, target="y")
+    for query in (joined, joined.group_by("id").agg(c("y").sum()), joined.head(500_001)):
+        inputs, target = features(query, schema)
+        assert (inputs.collect()["id"] * 2).equals(target.collect()["y"])
 
 
 def test_a_final_sort_is_kept_and_its_ties_broken(joined):
