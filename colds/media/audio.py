@@ -1,0 +1,108 @@
+"""Sound files to mono float32 samples."""
+
+from __future__ import annotations
+
+import io
+import math
+import re
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from colds.errors import ColdsError, DataError
+
+try:
+    import soundfile
+    import soxr
+except ImportError as error:
+    raise ColdsError(
+        f'Audio columns need {error.name}. In colds\' folder, run: pip install ".[audio]"'
+    ) from error
+
+Samples = npt.NDArray[np.float32]
+
+MAX_SAMPLES = 1 << 28  # of one clip, before and after resampling: 1 GiB
+
+_BLOCK = 1 << 20  # frames read at a time, since a header's count cannot be trusted with memory
+_FULL_SCALE = {np.int16: 32768, np.float32: 1, np.float64: 1}
+_RESAMPLER_REACH = 0.1  # seconds past a cut that still shape the samples before it
+# A writer that streams cannot know the length, and announces about 2 GiB or more.
+_UNKNOWN_BYTES = 0x7FFF0000
+_UNKNOWN_FRAMES = 1 << 36
+# libsndfile reads what is left of a cut file, and says so only in its log.
+_CUT = re.compile(
+    r"^ *(?:data|SSND|riff|Riff size|Data Size) *: (\d+) \(should be (\d+)\)"
+    r"|lacks an end-of-stream",
+    re.MULTILINE,
+)
+
+
+def read_sound(
+    content: bytes, sample_rate: int | None, duration: float | None
+) -> tuple[Samples, int]:
+    """The samples, at least the first `duration` seconds of them, and their rate."""
+    try:
+        with soundfile.SoundFile(io.BytesIO(content)) as file:
+            rate = int(file.samplerate)
+            samples = _read(file, max(rate, sample_rate or 0), duration)
+    except soundfile.LibsndfileError as error:
+        reason = error.error_string.rstrip(".") or "its data is damaged"
+        raise DataError(f"is not a whole WAV or FLAC file ({reason}).") from None
+    if sample_rate in (None, rate):
+        return samples, rate
+    return soxr.resample(samples, rate, sample_rate), sample_rate
+
+
+def _read(file: Any, highest_rate: int, duration: float | None) -> Samples:
+    for announced, found in _CUT.findall(file.extra_info):
+        # One byte may be the padding of an odd size, which some writers leave out.
+        if not announced or int(found) + 1 < int(announced) < _UNKNOWN_BYTES:
+            raise _cut_off()
+    limit = MAX_SAMPLES * file.samplerate // highest_rate
+    wanted = file.frames
+    if duration is not None:
+        wanted = min(wanted, math.ceil((duration + _RESAMPLER_REACH) * file.samplerate))
+    if limit < wanted < _UNKNOWN_FRAMES:
+        raise _too_long()
+
+    # libsndfile converts 16-bit samples more slowly than NumPy does.
+    dtype = "int16" if file.subtype == "PCM_16" else "float32"
+    blocks, count = [], 0
+    while count < wanted and len(block := file.read(min(_BLOCK, wanted - count), dtype)):
+        blocks.append(to_mono(block))
+        count += len(block)
+        if count > limit:
+            raise _too_long()
+    # An MP3's length is only an estimate.
+    if count < wanted and file.frames < _UNKNOWN_FRAMES and file.format != "MP3":
+        raise _cut_off()
+    if not blocks:
+        raise DataError("holds no sound: it has a header and no samples.")
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+def to_mono(samples: npt.NDArray[Any]) -> Samples:
+    """`(samples,)` or `(samples, channels)` as their mean, with full scale at 1."""
+    channels_last = samples.ndim == 1 or (samples.ndim == 2 and samples.shape[1] <= 1024)
+    if not channels_last or not samples.size or samples.dtype.type not in _FULL_SCALE:
+        raise DataError(
+            f"a sound is (samples,) or (samples, channels) of int16, float32 or float64, not "
+            f"{samples.shape} of {samples.dtype}."
+        )
+    first, *others = samples.reshape(len(samples), -1).T
+    mono: Samples = first.astype(np.float32)
+    for channel in others:
+        mono += channel
+    mono *= 1 / (_FULL_SCALE[samples.dtype.type] * (1 + len(others)))
+    if samples.dtype.kind == "f" and not np.isfinite(mono).all():
+        raise DataError("holds samples that are NaN or infinite.")
+    return mono
+
+
+def _cut_off() -> DataError:
+    return DataError("is cut off: it holds less sound than its header announces.")
+
+
+def _too_long() -> DataError:
+    return DataError(f"has more than {MAX_SAMPLES:,} samples. Set duration, or cut it into clips.")
