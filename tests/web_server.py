@@ -97,7 +97,7 @@ def web(tmp_path, monkeypatch):
             "base": 2,
         },
     )
-    monkeypatch.setattr("colds.files.hosts._named", set())
+    monkeypatch.setattr("colds.files.named._hosts", set())
     remote._store.cache_clear()
     with running(Server(tmp_path)) as server:
         yield server

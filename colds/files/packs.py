@@ -19,6 +19,7 @@ from colds.files.read import read_bytes, read_range, stamp
 FORMAT = 1
 MANIFEST = "_colds.json"
 INDEX_KEY = b"colds.index"
+DIGEST_KEY = b"colds.digest"
 SHARD_NAME = r"part-[0-9]{5,}-[0-9a-f]{16}\.parquet"
 
 Index = Mapping[str, npt.NDArray[np.uint64]]  # for each column, each file's offset, length and hash

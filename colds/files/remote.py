@@ -75,6 +75,12 @@ def list_folder(url: str) -> list[str]:
     return [child(url, posixpath.basename(item["path"])) for item in found if item["path"] != key]
 
 
+def holds_anything(url: str) -> bool:
+    """Whether a folder has objects, at any depth."""
+    with _request(url) as (store, key):
+        return any(item["path"] != key for item in next(iter(store.list(key or None)), []))
+
+
 def glob(folder: str, pattern: str) -> list[str]:
     if "/" not in pattern and "**" not in pattern:
         names = [posixpath.basename(url) for url in list_folder(folder)]

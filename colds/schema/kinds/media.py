@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from colds.errors import SchemaError, show
-from colds.files import hosts
+from colds.files import named
 from colds.files.locations import (
     AUTHORITY,
     MARK,
@@ -59,7 +59,8 @@ class Media(Kind):
         return content
 
     def convert(self, cells: pl.Series, origin: Origin) -> pl.Series:
-        hosts.remember(origin.root, *self._own_hosts())
+        named.remember_root(origin.root)
+        named.remember_hosts(*self._own_hosts())
         if not isinstance(cells.dtype, pl.List | pl.Array):
             return self._convert_files(cells, origin)
         # An empty or missing sequence explodes to one null, and so stays unfit.
@@ -93,7 +94,7 @@ class Media(Kind):
         return [host for host in map(host_of, urls) if host and "{" not in host]
 
     def _allowed_hosts(self, origin: Origin) -> list[str]:
-        earlier = hosts.remembered() if getattr(origin, "scanned", False) else ()
+        earlier = named.hosts() if origin.scanned else ()
         return [*self._own_hosts(), host_of(origin.root) or "", *earlier]
 
     def complaint(self, cell: Any, origin: Origin) -> str:
@@ -140,7 +141,7 @@ def _locate(cell: pl.Expr, root: str, allowed: list[str]) -> pl.Expr:
     holder = _host(cell.str.splitn(MARK, 3).struct[1])
     return (
         pl.when(cell.str.contains(MARK, literal=True))
-        .then(pl.when(holder.is_in(["", *hosts.remembered()])).then(cell))
+        .then(pl.when(holder.is_in(["", *named.hosts()])).then(cell))
         .when(~path.str.contains(_ABSOLUTE))
         .then(under_root)
         .when(_host(path).is_in(["", *allowed]))

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from colds.files import MARK, display, hosts
+from colds.files import MARK, display, named
 from colds.files.arrow import expecting, flatten, is_list, open_arrow, read_leaves
 from colds.files.read import expect_version, stamp
 from colds.table.formats.arrow import BLOCK_BYTES, block_of, fields_of
@@ -109,7 +109,7 @@ class ParquetReader:
 
 def with_locations(table: pa.Table, name: str, location: str, places: pl.DataFrame) -> pa.Table:
     """Turn a column's paths into locations, given each file's `place` and `fallback` name."""
-    hosts.remember(location)
+    named.remember_hosts(location)
     column = table.column(name)
     paths = pl.Series(flatten(column).flatten()[0].cast(pa.large_string()))
     if paths.len() != places.height:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
+import numpy as np
+import numpy.typing as npt
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from colds.files import MARK, packs
-from colds.files.arrow import expecting, open_arrow, read_leaves
+from colds.files.arrow import expecting, flatten, open_arrow, read_leaves
 from colds.files.locations import child
 from colds.table.formats.arrow import block_of
 from colds.table.formats.base import Block, Wanted
@@ -45,12 +47,16 @@ class ShardReader:
             table = read_leaves(file, footer, groups, self._layout.leaves(names))
             index = packs.decode_index(footer.metadata[packs.INDEX_KEY])
             for name in index.keys() & names:
-                entries = pl.DataFrame(index[name], ["offset", "length", "hash"], orient="row")
-                places = entries.select(
-                    place=pl.when(pl.col("offset") > 0).then(
-                        pl.concat_str(pl.all(), separator=MARK)
-                    ),
-                    fallback=pl.col("hash").cast(pl.String),
-                )
+                places = _places(index[name], pl.Series(flatten(table[name]).is_valid()))
                 table = with_locations(table, name, self.location, places)
             return block_of(table, footer.num_rows, self.location, 0)
+
+
+def _places(index: npt.NDArray[np.uint64], present: pl.Series) -> pl.DataFrame:
+    """The index has no entry for a missing file."""
+    entries = pl.DataFrame(index, ["offset", "length", "hash"], orient="row")
+    numbers = pl.when(present).then(present.cum_sum().cast(pl.Int64) - 1)
+    return entries.select(
+        place=pl.concat_str(pl.all(), separator=MARK).gather(numbers),
+        fallback=pl.col("hash").cast(pl.String).gather(numbers),
+    )

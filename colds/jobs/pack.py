@@ -1,0 +1,167 @@
+"""`pack`: a table, its media and its schema as Parquet shards."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from colds import files
+from colds.errors import DataError, SchemaError, Skips
+from colds.files import named
+from colds.jobs.executors import Executor, require_executor, run
+from colds.jobs.inspector import file_kinds, files_of, in_parts
+from colds.jobs.pack_folder import PackFolder
+from colds.jobs.pack_shard import Packing, locations_in
+from colds.schema.schema import Location, Schema
+from colds.table.keys import whole_number
+from colds.table.sources import Source, Table, open_table
+from colds.table.stream import table_dtypes, typed_frames
+from colds.threads import usable_cpus
+
+_SHARD_BYTES = 256 << 20
+# A shard's table and its index are read in one piece.
+_SHARD_TABLE_BYTES = 32 << 20
+_MOST_ROWS_WITH_FILES = 1 << 16
+_SAMPLE_ROWS = 16
+_PLACE_IN_A_PACK = r"\x00[^\x00]+(\x00\d+){3}(\x00[^\x00]+)?$"
+
+
+class Packed(NamedTuple):
+    path: str
+    rows: int
+    shards: int
+    size: int  # in bytes
+    skipped: list[DataError]
+
+
+def pack(
+    source: Source,
+    schema: Schema | None,
+    out: Location,
+    *,
+    presize: bool = False,
+    overwrite: bool = False,
+    root: Location | None = None,
+    max_errors: int = 0,
+    shard_rows: int | None = None,
+    executor: Executor = "threads",
+) -> Packed:
+    """Write the pack `out`, whole or not at all. Running it again keeps the finished shards.
+
+    Every file is decoded once, to be sure that it can be. `presize` stores the pixels of image-like
+    columns at the schema's size in place of the files.
+    """
+    require_executor(executor)
+    if shard_rows is not None:
+        whole_number("shard_rows", shard_rows, least=1)
+    skips = Skips(whole_number("max_errors", max_errors, least=0))
+    folder = PackFolder(out, overwrite)
+    table = open_table(source, schema, root)
+    table.schema.require_fitted()
+    schema_text = _storable(table.schema).to_toml()
+    if presize and not any(
+        getattr(kind, "size", None) for kind in file_kinds(table.schema).values()
+    ):
+        raise SchemaError(
+            "presize needs an image-like column of files with a size=(height, width)."
+        )
+    empty = _empty(table)
+    base, sample = _survey(table, root is not None, max_errors)
+    packing = Packing(table.schema, schema_text, folder.staging, base, presize, max_errors)
+    packing = replace(packing, shard_rows=shard_rows or _rows_to_a_shard(packing, sample))
+
+    def parts() -> Iterator[tuple[int, pl.DataFrame]]:
+        frames = (_without_places(frame, table) for frame in _frames(table, table.names, skips))
+        found = in_parts(frames, packing.shard_rows)
+        yield next(found, (0, empty))
+        yield from found
+
+    folder.begin()
+    staged = {}
+    with closing(run(packing.stage, parts(), executor)) as results:
+        for shard, location, skipped in results:
+            staged[shard] = location
+            for error in skipped:
+                skips.add(error)
+    folder.finish(schema_text, staged)
+    rows, size = sum(shard.rows for shard in staged), sum(shard.size for shard in staged)
+    return Packed(files.display(folder.location), rows, len(staged), size, skips.errors)
+
+
+def _frames(table: Table, names: list[str], skips: Skips) -> Iterator[pl.DataFrame]:
+    return typed_frames(table, names, skips, check_classes=True)
+
+
+def _empty(table: Table) -> pl.DataFrame:
+    dtypes = table_dtypes(table, table.names)
+    for name, dtype in dtypes.items():
+        if dtype == pl.Object:
+            raise SchemaError(f"Column {name!r} holds Python objects, which Parquet cannot.")
+    return pl.DataFrame(schema=dtypes)
+
+
+def _storable(schema: Schema) -> Schema:
+    """The schema without what the stored values make needless and a file should not hold.
+
+    That is a Polars expression, and any URL, which could carry a token.
+    """
+
+    def is_dropped(option: str, value: Any) -> bool:
+        is_url = option in ("path", "expr", "default") and "://" in str(value)
+        return is_url or isinstance(value, pl.Expr) or option == "hosts"
+
+    media = file_kinds(schema)
+    kinds = {}
+    for name, kind in schema.columns.items():
+        options = kind.options().items()
+        if name in media or isinstance(kind.expr, pl.Expr):
+            kinds[name] = type(kind)(**{k: v for k, v in options if not is_dropped(k, v)})
+    return schema | kinds
+
+
+def _survey(table: Table, rooted: bool, max_errors: int) -> tuple[str, pl.DataFrame]:
+    """The folder that stored paths start from, and the first rows. A bad table fails early."""
+    media = pl.selectors.by_name(file_kinds(table.schema))
+    sample, common = pl.DataFrame(), []
+    for frame in _frames(table, table.names, Skips(max_errors, log=False)):
+        if not sample.height:
+            sample = frame.head(1024)
+        loose = [file for file in locations_in(frame.select(media)) if files.MARK not in file]
+        if loose:
+            common = [os.path.commonprefix([*common, *map(files.display, loose)])]  # noqa: RUF071
+        if not file_kinds(table.schema) and sample.height:
+            break
+    start = "".join(common)[: "".join(common).rfind("/") + 1]
+    # Where the table's own paths started, if all files are under that.
+    known = [part.origin.root for part in table.parts if rooted or part.path]
+    roots = {files.display(root).rstrip("/") + "/" for root in known} or named.folders()
+    return max(filter(start.startswith, roots), key=len, default=start), sample
+
+
+def _rows_to_a_shard(packing: Packing, sample: pl.DataFrame) -> int:
+    """A power of two, so that a mended source is cut as before and finished shards are kept."""
+    if not sample.height:
+        return 1
+    rows = _SHARD_TABLE_BYTES * sample.height / max(1, sample.estimated_size())
+    if file_kinds(packing.schema):
+        fetched = list(packing.fetch(0, sample.head(_SAMPLE_ROWS), usable_cpus()))
+        cells = (cell for row in fetched if isinstance(row, dict) for cell in row.values())
+        size = sum(len(file.content) for cell in cells for file in files_of(cell))
+        rows = min(rows, _MOST_ROWS_WITH_FILES, _SHARD_BYTES * len(fetched) / max(1, size))
+    return 1 << max(0, int(rows).bit_length() - 1)
+
+
+def _without_places(frame: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """Of another pack's files that the schema does not declare, only the names are kept."""
+    undeclared = pl.selectors.by_name(table.undeclared)
+    texts = undeclared & pl.selectors.string()
+    lists = undeclared & pl.selectors.list(pl.selectors.string())
+    return frame.with_columns(
+        texts.str.replace(_PLACE_IN_A_PACK, ""),
+        lists.list.eval(pl.element().str.replace(_PLACE_IN_A_PACK, "")),
+    )
