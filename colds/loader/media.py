@@ -133,14 +133,14 @@ class MediaBatch:
         kept = self._columns.picture_cache or ()
         for name, cells in self._cells.items():
             if name in self._cached:
-                cells = [cells[place] for place in np.flatnonzero(~self._cached[name])]
+                cells = [cells[place] for place in np.flatnonzero(~self._cached[name]).tolist()]
             for cell in cells:
                 for file in [cell] if isinstance(cell, str) else frames_of(cell) or ():
                     if isinstance(file, str) and file not in kept:
                         yield file
 
     def fill(self, start: int, stop: int) -> None:
-        """Decode these rows. Threads call this at once on disjoint ranges; bad data never raises."""
+        """Decode rows. Threads call this at once on disjoint ranges; bad data never raises."""
         rasters = self._columns.rasters
         with next(iter(rasters.values())).renderer.working if rasters else nullcontext():
             places = np.arange(start, stop)
@@ -163,7 +163,7 @@ class MediaBatch:
 
         Raises DataError, the same for any thread timing, if rows do not fit into one batch.
         """
-        arrays = {}
+        arrays: dict[str, Values] = {}
         for name, kind in self._columns.kinds.items():
             describe = partial(self._describe, name)
             if name in self._outputs:

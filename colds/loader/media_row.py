@@ -103,9 +103,9 @@ class RowDecoder:
             path = name_of(file)
             raise error.at(path=path, column=name, row=None if path else row) from error.__cause__
         if self._cache is not None:
-            for key, picture in opened.items():
+            for source, picture in opened.items():
                 if picture.format != "array":
-                    self._cache.keep(key, picture)
+                    self._cache.keep(source, picture)
         return decoded
 
     def _content(self, file: Any) -> Any:
@@ -163,8 +163,9 @@ def _stack(frames: list[Values], cells: list[Any]) -> Values:
         raise DataError("the sequence has no files.")
     for frame, cell in zip(frames, cells, strict=True):
         if (frame.shape, frame.dtype) != (frames[0].shape, frames[0].dtype):
+            first = name_of(cells[0]) or "the first"
             raise DataError(
-                f"gives {frame.dtype} of shape {frame.shape}, but {name_of(cells[0]) or 'the first'} "
+                f"gives {frame.dtype} of shape {frame.shape}, but {first} "
                 f"in the same sequence gives {frames[0].dtype} of shape {frames[0].shape}. "
                 "A sequence needs one depth, and one size, which the column's size can set.",
                 path=name_of(cell),

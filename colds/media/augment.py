@@ -202,7 +202,7 @@ def _is_pair(value: Any, number: type) -> bool:
 
 
 def _extent(crop: Crop, size: Any) -> Extent:
-    pair = (size, size) if isinstance(size, Real) else size
+    pair: Any = (size, size) if isinstance(size, Real) else size
     if _is_pair(pair, Integral) and min(pair) > 0:
         return int(pair[0]), int(pair[1])
     if _is_pair(pair, Real) and min(pair) > 0 and max(pair) <= 1:

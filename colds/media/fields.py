@@ -127,7 +127,7 @@ class FlowRenderer(_FieldRenderer):
         rows, columns = placement.rows, placement.columns
         if flow.size:
             zoom = [span.count_ / (span.stop - span.start) for span in (columns, rows)]
-            lines = flow.reshape(len(flow), -1) * np.tile(np.float32(zoom), flow.shape[1])
+            lines = flow.reshape(len(flow), -1) * np.tile(zoom, flow.shape[1]).astype(np.float32)
             flow = lines.reshape(flow.shape)
         return pad(flow, rows, columns, np.nan if self.valid else 0)
 

@@ -60,6 +60,6 @@ def _open_file(content: bytes) -> Picture:
 @cache
 def _load(opener: str) -> Callable[[bytes], Picture]:
     module, _, name = opener.partition(".")
-    function: Callable[[bytes], Picture]
-    function = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    codec = importlib.import_module(f"{__name__}.{module}")
+    function: Callable[[bytes], Picture] = getattr(codec, name)
     return function

@@ -61,6 +61,7 @@ def open_pnm(content: bytes) -> Picture:
         raise damaged("PNM", "its header cannot be read")
     style, level = header[1], float(header[4])
     shape = (int(header[3]), int(header[2]), 3 if style in b"36F" else 1)
+    dtype: np.dtype[Any]
     if style in b"fF":
         dtype = np.dtype("<f4" if level < 0 else ">f4")
     else:

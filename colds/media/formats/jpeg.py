@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+import struct
+from collections.abc import Iterator
 from functools import partial
 
 import cv2
 import numpy as np
-import simplejpeg
+import simplejpeg  # type: ignore[import-untyped]
 
 from colds.errors import DataError
 from colds.media.formats.exif import exif_orientation
@@ -15,10 +17,12 @@ from colds.media.orientation import Values
 from colds.media.picture import Picture, Samples, damaged
 
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_EXIF_MARKER = 0xE1
+_SEQUENTIAL_FRAMES = (0xC0, 0xC1)
+_SCAN, _JFIF, _EXIF, _ADOBE = 0xDA, 0xE0, 0xE1, 0xEE
+_FRAME = struct.Struct(">BHHB")
 _END = b"\xff\xd9"
-_HARMLESS = re.compile("JFIF revision|Invalid SOS parameters|Adobe color transform|bad ICC")
-_SPARE_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(\w\w)")
+_SPARE_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
+_READ_AHEAD = 12  # bytes that libjpeg may have taken without using them
 _REDUCED = {
     1: 0,
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
@@ -28,30 +32,33 @@ _REDUCED = {
 
 
 def open_jpeg(content: bytes) -> Picture:
-    orientation, at = 0, 2
+    orientation = 0
+    for marker, start, end in _segments(content):
+        if marker == _EXIF and content.startswith(b"Exif\0", start + 4):
+            orientation = orientation or exif_orientation(content[start + 10 : end])
+        elif marker in _FRAME_MARKERS:
+            bits, height, width, bands = _FRAME.unpack_from(content, start + 4)
+            if bits != 8:
+                raise DataError(f"is a {bits}-bit JPEG. Convert it to 16-bit PNG or TIFF.")
+            decode = partial(_decode, content, height, width, bands)
+            return Picture("JPEG", height, width, decode, orientation)
+    raise damaged("JPEG", "it ends before its size is given")
+
+
+def _segments(content: bytes) -> Iterator[tuple[int, int, int]]:
+    """Marker, start and end of each segment of the header, past any stray bytes between them."""
+    at = 2
     while (at := content.find(b"\xff", at)) >= 0:
         marker = content[at + 1]
         if marker in (0xFF, 0):
             at += 1
-            continue
-        if marker in _FRAME_MARKERS:
-            break
-        end = at + 2 + (content[at + 2] << 8 | content[at + 3])
-        if marker == _EXIF_MARKER and content.startswith(b"Exif\0", at + 4):
-            orientation = orientation or exif_orientation(content[at + 10 : end])
-        at = end
-    else:
-        raise damaged("JPEG", "it ends before its size is given")
-    bits, high, low, wide, narrow, bands = content[at + 4 : at + 10]
-    if bits != 8:
-        raise DataError(f"is a {bits}-bit JPEG. Convert it to 16-bit PNG or TIFF.")
-    height, width = high << 8 | low, wide << 8 | narrow
-    decode = partial(_decode, content, height, width, bands, at)
-    return Picture("JPEG", height, width, decode, orientation)
+        else:
+            start, at = at, at + 2 + (content[at + 2] << 8 | content[at + 3])
+            yield marker, start, at
 
 
 def _decode(
-    content: bytes, height: int, width: int, bands: int, frame: int, shrink: int, grey: bool
+    content: bytes, height: int, width: int, bands: int, shrink: int, grey: bool
 ) -> Samples:
     grey = grey or bands == 1
     if min(height, width) < 8 * shrink:
@@ -60,30 +67,43 @@ def _decode(
     options = ("GRAY" if grey else "RGB", False, False, rows, columns)
     try:
         values = simplejpeg.decode_jpeg(content, *options)
-    except ValueError as error:
-        # Only the first complaint is reported, so a file that is also cut must be caught here.
-        if content.rfind(_END) < frame:
-            raise
-        if "subsampling" in str(error):
-            values = _decode_unusual(content, shrink, grey)
-        elif _is_harmless(str(error), content):
-            values = simplejpeg.decode_jpeg(content, *options, strict=False)
-        else:
-            raise
+    except ValueError:
+        # Only the first complaint is reported, so a harmless one could hide a cut.
+        content = _without_quirks(content)
+        try:
+            values = simplejpeg.decode_jpeg(content, *options)
+        except ValueError as error:
+            if "subsampling" in str(error):
+                values = _decode_unusual(content, shrink, grey)
+            elif _is_padding(str(error), content):
+                values = simplejpeg.decode_jpeg(content, *options, strict=False)
+            else:
+                raise
     return Samples(values, None, False, None, False, shrink)
 
 
-def _is_harmless(complaint: str, content: bytes) -> bool:
-    """Whether libjpeg complains of a writer's quirk that leaves the pixels whole."""
+def _without_quirks(content: bytes) -> bytes:
+    """The file without the faults of its header that every viewer overlooks."""
+    parts, sequential = [content[:2]], False
+    for marker, start, end in _segments(content):
+        segment = content[start:end]
+        sequential |= marker in _SEQUENTIAL_FRAMES
+        if marker == _SCAN:
+            all_coefficients = segment[:-3] + b"\0\x3f\0"
+            return b"".join([*parts, all_coefficients if sequential else segment, content[end:]])
+        if marker == _JFIF and segment.startswith(b"JFIF\0", 4):
+            parts.append(segment[:9] + b"\1" + segment[10:])  # the only major version
+        elif marker < _JFIF or marker == _ADOBE:
+            parts.append(segment)
+    return content
+
+
+def _is_padding(complaint: str, content: bytes) -> bool:
+    """Bytes left after the pixels are a camera's padding, or what damage left undecoded."""
     spare = _SPARE_BYTES.search(complaint)
-    if spare is None:
-        return _HARMLESS.search(complaint) is not None
-    count, marker = int(spare[1]), int(spare[2], 16)
-    if not 0xD0 <= marker <= 0xD9:
-        return True
-    # After the pixels, spare bytes are a camera's padding, or what damage left undecoded.
-    end = content.rfind(_END)
-    return marker == 0xD9 and len(set(content[end - count : end])) == 1
+    body = content[: content.rfind(_END)]
+    padding = len(body) - len(body.rstrip(b"\0"))
+    return spare is not None and 0 <= padding - int(spare[1]) <= _READ_AHEAD
 
 
 def _decode_unusual(content: bytes, shrink: int, grey: bool) -> Values:

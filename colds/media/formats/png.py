@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import zlib
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import imagecodecs
@@ -97,8 +97,9 @@ def _inflate_and_unfilter(header: _Header, chunks: list[memoryview]) -> Values:
     width, height, bits, colour = header[:4]
     pixel_bytes = _BANDS[colour] * bits // 8
     lines = np.empty((height, 1 + width * pixel_bytes), np.uint8)
+    flat: Any = lines.reshape(-1)
     stream = b"".join([chunk[8:-4] for chunk in chunks])
-    if len(imagecodecs.deflate_decode(stream, out=lines.reshape(-1))) != lines.size:
+    if len(imagecodecs.deflate_decode(stream, out=flat)) != lines.size:
         raise damaged("PNG", "rows are missing")
     filters, filtered = lines[:, 0], lines[:, 1:].reshape(height, width, pixel_bytes)
     values: Values
@@ -110,7 +111,7 @@ def _inflate_and_unfilter(header: _Header, chunks: list[memoryview]) -> Values:
         # Filters work on bytes, and libpng has quicker code for 8-bit pixels of the same width.
         if pixel_bytes in _EIGHT_BIT_COLOUR:
             header = _Header(width, height, 8, _EIGHT_BIT_COLOUR[pixel_bytes])
-        stored = imagecodecs.deflate_encode(lines, 0)
+        stored = imagecodecs.deflate_encode(flat, 0)
         values = imagecodecs.png_decode(b"".join([_start(header), *_chunk(b"IDAT", stored), _END]))
     if bits == 16 and values.dtype == np.uint8:
         values = values.reshape(height, -1).view(">u2").astype(np.uint16)

@@ -63,9 +63,8 @@ def open_tiff(content: bytes) -> Picture:
         raise damaged("TIFF", "it ends before its pixels do")
     orientation = FROM_EXIF.get(page.tags.valueof("Orientation", 1), 0)
     decode = partial(_decode, page)
-    return Picture(
-        "TIFF", page.imagelength, page.imagewidth, decode, orientation, page.samplesperpixel
-    )
+    height, width, bands = map(int, (page.imagelength, page.imagewidth, page.samplesperpixel))
+    return Picture("TIFF", height, width, decode, orientation, bands)
 
 
 def _open_sized(content: bytes, described: re.Match[bytes]) -> Picture:
