@@ -42,7 +42,9 @@ class Array(Kind):
         if self.columns and self.separator:
             raise SchemaError("An Array comes from one cell (separator) or from columns, not both.")
         if self.columns and len(self.columns) != self._size:
-            raise SchemaError(f"shape {self.shape} needs {self._size} columns, not {len(self.columns)}.")
+            raise SchemaError(
+                f"shape {self.shape} needs {self._size} columns, not {len(self.columns)}."
+            )
         _ = self.element
 
     @property
@@ -74,7 +76,9 @@ class Array(Kind):
         rows[np.flatnonzero(rows)[np.array(unfit, dtype=int) // self._size]] = False
         whole = np.ones(len(arrays), bool)
         whole[np.array(unfit, dtype=int) // self._size] = False
-        return arrays.filter(whole).gather(keep_where(pl.Series(rows), pl.Series(rows.cumsum() - 1)))
+        return arrays.filter(whole).gather(
+            keep_where(pl.Series(rows), pl.Series(rows.cumsum() - 1))
+        )
 
     def _lists(self, cells: pl.Series) -> pl.Series:
         if cells.dtype == pl.String:
@@ -121,7 +125,11 @@ class Array(Kind):
         if rows[0]:
             index = self.element.read(numbers, origin)[1][0]
             return f"value {index + 1}: {self.element.explain(numbers[index : index + 1], origin)}"
-        found = cell.dtype.shape if isinstance(cell.dtype, pl.Array) else self._lists(cell).list.len()[0]
+        found = (
+            cell.dtype.shape
+            if isinstance(cell.dtype, pl.Array)
+            else self._lists(cell).list.len()[0]
+        )
         return (
             f"{show(cell.to_list()[0])} has {found} values, but shape {self.shape} needs "
             f"{self._size}. Check the column's shape and separator."
@@ -164,7 +172,9 @@ class Array(Kind):
 
 
 def _wrapped(cells: pl.Series) -> pl.Series:
-    return keep_where(cells.is_not_null(), cells.to_frame().select(pl.concat_list(pl.all())).to_series())
+    return keep_where(
+        cells.is_not_null(), cells.to_frame().select(pl.concat_list(pl.all())).to_series()
+    )
 
 
 def _sides(shape: tuple[int, ...]) -> list[int]:

@@ -20,6 +20,7 @@ from colds.errors import SchemaError, show
 from colds.schema.cells import blank_marks, trim
 from colds.schema.csv_options import CsvOptions, Spellings
 from colds.schema.options import UNCHECKED, Options
+from colds.schema.sql_text import with_float_literals
 
 Values = npt.NDArray[Any]
 # Encoding is written once: `features` passes an expression, the Loader a block's Series.
@@ -98,7 +99,7 @@ class Kind(Options):
         if not isinstance(self.expr, str):
             return self.expr
         try:
-            return pl.sql_expr(self.expr)
+            return pl.sql_expr(with_float_literals(self.expr))
         except pl.exceptions.PolarsError as error:
             raise SchemaError(f"expr {self.expr!r} is not a SQL expression: {error}") from None
 

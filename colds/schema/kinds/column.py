@@ -122,7 +122,9 @@ class Column(Kind):
                 column = _filled(column, self.fill)
             offset, unit = self._offset_and_unit
             # Polars divides one value and many values differently; it multiplies them alike.
-            column = ((column - offset) * (1 / unit)).cast(dtype if dtype.is_float() else pl.Float32)
+            column = ((column - offset) * (1 / unit)).cast(
+                dtype if dtype.is_float() else pl.Float32
+            )
         elif not dtype.is_float():
             zero = "" if dtype == pl.String else pl.lit(0).cast(dtype)
             return column.fill_null(zero) if self.valid else column

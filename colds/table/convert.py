@@ -1,0 +1,160 @@
+"""Stage one for a block: cells to table values, and which of them are wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
+from graphlib import CycleError, TopologicalSorter
+
+import polars as pl
+
+from colds.errors import SchemaError, nearest
+from colds.schema.cells import trim
+from colds.schema.kinds.base import Kind, Origin
+from colds.table.formats.base import Block
+from colds.table.sources import Part, Table
+
+
+@dataclass(frozen=True)
+class Problem:
+    column: str
+    rows: list[int]
+    explain: Callable[[int], str]
+    derived: bool = False  # not worth a word where the row is already wrong in another way
+
+
+Converted = tuple[dict[str, pl.Series], list[Problem]]
+
+
+class Converter:
+    """Gives the named columns of one part, with the columns that they are computed from."""
+
+    def __init__(self, table: Table, part: Part, names: Iterable[str]) -> None:
+        self.table, self.part = table, part
+        self._computed: dict[str, pl.Expr] = {}
+        inputs: dict[str, list[str]] = {}
+        waiting = list(names)
+        for name in waiting:
+            if name not in inputs:
+                inputs[name] = self._inputs_of(name)
+                waiting += inputs[name]
+        try:
+            self._order = list(TopologicalSorter(inputs).static_order())
+        except CycleError as error:
+            raise SchemaError(f"Columns are computed from each other: {error.args[1]}.") from None
+        self.inputs = {name for names in inputs.values() for name in names}
+        self.wanted = self._wanted()
+
+    def _inputs_of(self, name: str) -> list[str]:
+        schema, match = self.table.schema, self.part.match
+        if name in match.absent:
+            raise match.absent[name].at()
+        expr = None if name in match.fields or name not in schema else schema[name].computed()
+        if expr is None:
+            return []
+        self._computed[name] = expr
+        known = [*schema, *self.table.undeclared]
+        for other in set(expr.meta.root_names()).difference(known):
+            raise SchemaError(
+                f"Column {name!r} is computed from {other!r}, which the table does not have."
+                + nearest(other, known)
+            )
+        return expr.meta.root_names()
+
+    def _wanted(self) -> dict[str, pl.DataType]:
+        match, fields = self.part.match, self.part.reader.fields
+        wanted: dict[str, pl.DataType] = {}
+        for name in self._order:
+            if name in match.fields:
+                kind = self.table.schema[name].stored
+                dtype = (kind.element if name in match.spread else kind).cell_dtype()
+                for field in match.fields[name]:
+                    wanted[field] = dtype if wanted.get(field, dtype) == dtype else pl.String()
+            elif name in self.table.undeclared and name in fields:
+                wanted[name] = fields[name]
+        return wanted
+
+    def empty_block(self) -> Block:
+        fields = self.part.reader.fields
+        frame = pl.DataFrame(schema={name: fields[name] for name in self.wanted})
+        return Block(frame, lambda row: {}, trimmed=True)
+
+    def convert(self, block: Block, skip: Collection[str] = ()) -> Converted:
+        cells = {column.name: column for column in block.frame.get_columns()}
+        values: dict[str, pl.Series] = {}
+        problems: list[Problem] = []
+        for name in self._order:
+            if name in skip:
+                continue
+            if name not in self.table.schema:
+                values[name] = self._undeclared(name, cells, block)
+                continue
+            kind, origin = self.table.schema[name].stored, self.part.origin
+            if name in self._computed:
+                computed = self._compute(name, values, block.frame.height)
+                # An expression's text is not in the file's dialect.
+                origin = Origin(root=origin.root, scanned=origin.scanned)
+                column = _read(name, kind, computed, origin, False, problems, derived=True)
+            elif name in self.part.match.spread:
+                column = kind.join([
+                    _read(field, kind.element, cells[field], origin, block.trimmed, problems)
+                    for field in self.part.match.fields[name]
+                ])  # fmt: skip
+            else:
+                source = cells[self.part.match.fields[name][0]]
+                column = _read(name, kind, source, origin, block.trimmed, problems)
+            values[name] = column.alias(name)
+        return values, problems
+
+    def _undeclared(self, name: str, cells: dict[str, pl.Series], block: Block) -> pl.Series:
+        dtype = self.table.undeclared[name]
+        if name not in cells:
+            return pl.Series(name, dtype=dtype).clear(block.frame.height)
+        untrimmed = self.part.reader.text and not block.trimmed
+        return (trim(cells[name]) if untrimmed else cells[name]).cast(dtype)
+
+    def _compute(self, name: str, values: dict[str, pl.Series], height: int) -> pl.Series:
+        expr = self._computed[name]
+        inputs = dict.fromkeys(expr.meta.root_names())
+        frame = pl.DataFrame([values[other] for other in inputs], height=height)
+        try:
+            if not expr.meta.is_row_separable(schema=frame.schema):
+                raise SchemaError(
+                    f"Column {name!r}: expr must work row by row. Compute sums, ranks and windows "
+                    "on the LazyFrame instead."
+                )
+            return frame.with_columns(expr.alias(name)).get_column(name)
+        except pl.exceptions.PolarsError as error:
+            undeclared = [other for other in inputs if other not in self.table.schema]
+            hint = f" Undeclared columns of a CSV file are text: {undeclared}." * bool(undeclared)
+            reason = str(error).partition("\n")[0]
+            raise SchemaError(f"Column {name!r} cannot be computed: {reason}.{hint}") from None
+
+
+def _read(
+    name: str,
+    kind: Kind,
+    cells: pl.Series,
+    origin: Origin,
+    trimmed: bool,
+    problems: list[Problem],
+    derived: bool = False,
+) -> pl.Series:
+    values, unfit = kind.read(cells, origin, trimmed)
+    if unfit:
+        problems.append(Problem(name, unfit, partial(_explain, kind, cells, origin), derived))
+    return values
+
+
+def _explain(kind: Kind, cells: pl.Series, origin: Origin, row: int) -> str:
+    return kind.explain(cells[row : row + 1], origin)
+
+
+def refused(
+    name: str, kind: Kind, values: pl.Series, rows: pl.Series, problems: list[Problem]
+) -> None:
+    """Note the `rows` for which stage two has no value."""
+    if rows.any():
+        indices = rows.arg_true().to_list()
+        problems.append(Problem(name, indices, lambda row: kind.refusal(values[row]), True))

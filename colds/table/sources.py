@@ -1,0 +1,134 @@
+"""From whatever a user passes as a source to readers, each matched to the schema."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from colds import files
+from colds.errors import SchemaError
+from colds.forks import refuse_forked
+from colds.schema.kinds.base import Origin
+from colds.schema.schema import Location, Schema
+from colds.table.formats import open_reader
+from colds.table.formats.base import Reader
+from colds.table.formats.memory import MemoryReader
+from colds.table.match import Match, expected_of, match
+from colds.table.packs import open_pack
+
+# A file, folder, glob, pack or URL; a Polars, Arrow or pandas table; a dict of arrays; or a list.
+Source: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file, or one table in memory."""
+
+    reader: Reader
+    origin: Origin
+    match: Match
+
+    @property
+    def path(self) -> str | None:
+        return self.reader.location and files.display(self.reader.location)
+
+
+@dataclass(frozen=True)
+class Table:
+    schema: Schema
+    parts: list[Part]
+    undeclared: dict[str, pl.DataType]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.schema, *self.undeclared]
+
+
+def open_table(
+    source: Source,
+    schema: Schema | None,
+    root: Location | None = None,
+    *,
+    repeatable: bool = False,
+) -> Table:
+    """`repeatable` refuses a query whose rows another process would not get too."""
+    refuse_forked()
+    if not isinstance(schema, Schema | None):
+        raise SchemaError(f"schema must be a Schema, not {type(schema).__name__}; see Schema.load.")
+    readers: list[Reader] = []
+    expected = expected_of(Schema({}) if schema is None else schema)
+    for item in _flatten(source):
+        if not isinstance(item, str | os.PathLike):
+            readers.append(MemoryReader(_in_polars(item), repeatable))
+        elif pack := open_pack(os.fspath(item)):
+            schema = pack[0] if schema is None else schema
+            readers += pack[1]
+        else:
+            readers += [open_reader(location, expected) for location in files.list_files(item)]
+    if not readers:
+        raise SchemaError("The list of sources is empty.")
+    if schema is None:
+        schema = _inferred([reader for reader in readers if reader.text])
+    parts = list(_parts(readers, schema, root))
+    return Table(schema, parts, _undeclared(parts))
+
+
+def _flatten(source: Source) -> list[Source]:
+    if isinstance(source, list | tuple | Iterator):
+        return [item for inner in source for item in _flatten(inner)]
+    return [source]
+
+
+def _in_polars(table: Any) -> pl.DataFrame | pl.LazyFrame:
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table
+    if isinstance(table, dict) or hasattr(table, "__arrow_c_stream__"):
+        return pl.DataFrame(table)
+    raise SchemaError(
+        "A source is a path, a Polars, Arrow or pandas table, a dict of arrays, or a list of "
+        f"those; got {type(table).__name__}."
+    )
+
+
+def _inferred(readers: list[Reader]) -> Schema:
+    if not readers:
+        return Schema({})
+    from colds.table.inference import column_types
+
+    return column_types(readers)
+
+
+def _parts(readers: list[Reader], schema: Schema, root: Location | None) -> Iterator[Part]:
+    matches: dict[object, Match] = {}  # shards mostly share a header
+    for reader in readers:
+        header = (reader.text, tuple(reader.fields.items()))
+        if header not in matches or matches[header].absent:
+            matches[header] = match(schema, reader)
+        if root is None and reader.location is not None:
+            start = files.parent(reader.location)
+        else:
+            start = files.absolute(root or ".")
+        origin = Origin(schema.csv, start, scanned=reader.location is None)
+        yield Part(reader, origin, matches[header])
+
+
+def _undeclared(parts: list[Part]) -> dict[str, pl.DataType]:
+    """A column that files hold in different types is read as the type that holds them all."""
+    dtypes: dict[str, pl.DataType] = {}
+    for part in parts:
+        for name in part.match.undeclared:
+            dtype = part.reader.fields[name]
+            if dtypes.setdefault(name, dtype) != dtype:
+                both = [pl.DataFrame(schema={name: each}) for each in (dtypes[name], dtype)]
+                try:
+                    dtypes[name] = pl.concat(both, how="vertical_relaxed").dtypes[0]
+                except pl.exceptions.PolarsError:
+                    raise SchemaError(
+                        f"Column {name!r} is {dtypes[name]} in one table and {dtype} in "
+                        f"{part.path or 'another'}; they cannot be stacked."
+                    ) from None
+    return dtypes
