@@ -181,7 +181,12 @@ class Schema:
         return hash((tuple(self.columns), self.target))
 
     def _state(self) -> tuple[Any, ...]:
-        return list(self.columns.items()), self.target, self.csv
+        def options(kind: Kind) -> dict[str, Any]:
+            # `==` on an expression builds another; on its `meta` it compares.
+            return {key: getattr(value, "meta", value) for key, value in kind.options().items()}
+
+        kinds = [(name, type(kind), options(kind)) for name, kind in self.columns.items()]
+        return kinds, self.target, self.csv
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("A Schema is immutable; make a variant with select, drop or |.")

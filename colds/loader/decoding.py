@@ -1,0 +1,97 @@
+"""One batch of rows that need work of their own: media, a transform, or both."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from colds.errors import ColdsError, DataError
+from colds.loader.layout import Arrays, stack_rows
+from colds.schema.kinds.base import Values
+
+if TYPE_CHECKING:
+    from colds.loader.batches import Batches
+
+Transform = Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any]]
+
+
+class Decoding:
+    def __init__(
+        self, maker: Batches, epoch: int, positions: Values, rows: Values, stopped: threading.Event
+    ) -> None:
+        self.positions, self.stopped = positions, stopped
+        self._maker, self._epoch, self._rows = maker, epoch, rows
+        self._columns = maker.store.take(rows)
+        self._failed: dict[int, DataError] = {}
+        self._results: dict[int, Mapping[str, Any]] = {}
+        self._media = []
+        if maker.media is not None:
+            cells = {name: self._columns[name] for name in maker.layout.media}
+            draws = maker.order.draws(epoch, positions, maker.media.draws)
+            # A transform may get rows of unequal size, so each is then a batch of its own.
+            spans = (
+                [slice(i, i + 1) for i in range(len(rows))] if maker.transform else [slice(None)]
+            )
+            self._media = [
+                maker.media.start({k: v[span] for k, v in cells.items()}, rows[span], draws[span])
+                for span in spans
+            ]
+
+    def fill(self, start: int, stop: int) -> None:
+        began = time.perf_counter()
+        if self._maker.transform is None:
+            self._media[0].fill(start, stop)
+        else:
+            self._transform(self._maker.transform, start, stop)
+        self._maker.pace.row_seconds = (time.perf_counter() - began) / (stop - start)
+
+    def _transform(self, transform: Transform, start: int, stop: int) -> None:
+        layout = self._maker.layout
+        tabular = layout.tabular({key: each[start:stop] for key, each in self._columns.items()})
+        for index in range(start, stop):
+            if self.stopped.is_set():
+                raise ColdsError("The Loader was closed.")
+            row = {key: array[index - start] for key, array in tabular.items()}
+            try:
+                if self._media:
+                    row = layout.with_media(row, self._media_of(index))
+                rng = self._maker.order.generator(self._epoch, int(self.positions[index]))
+                self._results[index] = transform(row, rng)
+            except DataError as error:
+                self._failed[index] = error
+            except Exception as error:
+                error.add_note(f"Raised by transform for row {self._rows[index]} of the table.")
+                raise
+
+    def _media_of(self, index: int) -> Arrays:
+        media, self._media[index] = self._media[index], None  # type: ignore[call-overload]
+        media.fill(0, 1)
+        for error in media.errors.values():
+            raise error
+        return {key: array[0] for key, array in media.arrays().items()}
+
+    @property
+    def _bad(self) -> dict[int, DataError]:
+        return self._failed if self._maker.transform else self._media[0].errors
+
+    @property
+    def good(self) -> int:
+        return len(self._rows) - len(self._bad)
+
+    def errors(self) -> dict[int, DataError]:
+        rows = self._rows.tolist()
+        return {rows[index]: self._bad[index].at(row=rows[index]) for index in sorted(self._bad)}
+
+    def arrays(self) -> Arrays:
+        """The good rows."""
+        if self._maker.transform:
+            return stack_rows([self._results[index] for index in sorted(self._results)])
+        layout = self._maker.layout
+        arrays = layout.with_media(layout.tabular(self._columns), self._media[0].arrays())
+        if self._bad:
+            return {key: np.delete(array, list(self._bad), axis=0) for key, array in arrays.items()}
+        return arrays
