@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from colds.table.csv import stream
 from colds.table.csv.dialect import Dialect
 from colds.table.csv.marks import Marks
+
+_MARKED_LINE = re.compile(rb"\xef\xbb\xbf(?<![^\r\n]...)(?!\n)")
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,12 @@ def chunks(location: str, pieces: Iterable[bytes], dialect: Dialect, line: int) 
     held, tried = b"", 0
     try:
         for piece in pieces:
-            held += piece
+            # Files that were joined end to end keep their byte order marks.
+            held += _MARKED_LINE.sub(b"", piece) if b"\xef" in piece else piece
             # Waiting until an open record has doubled keeps the work linear in its length.
-            if len(held) < min(2 * tried, stream.LONGEST_RECORD) or held[-1] not in b"\r\n":
+            if len(held) < min(2 * tried, stream.LONGEST_RECORD) or not held.endswith(
+                (b"\r", b"\n")
+            ):
                 continue
             marks = Marks(held, dialect)
             end = _whole_records(marks)

@@ -44,7 +44,7 @@ class Row(NamedTuple):
 
 def header_key(name: str) -> str:
     """Equal for names that differ only in case, Unicode form or spacing."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def undecoded(record: str, encoding: str | None) -> str:
@@ -210,7 +210,7 @@ class _Start:
             width = max(widths[: None if self.csv.short_rows == "pad" else 1], default=1)
         _check_width(width, self.line)
         names = self.expected.names
-        if rows and len(names) > 1 and len(rows[0].cells) >= len(names):
+        if rows and names and len(rows[0].cells) >= len(names):
             if {*map(header_key, rows[0].cells)} >= {*map(header_key, names)}:
                 raise DataError(
                     f"{show(rows[0].text)} is a header, but the schema has header=False. "

@@ -25,21 +25,30 @@ class Marks:
     def __init__(self, data: bytes, dialect: Dialect) -> None:
         self.data = data
         self.dialect = dialect
-        self.feeds = self._where(np.equal, "\n")
-        self.returns = self._where(np.equal, "\r") if b"\r" in data else None
-        quoted = dialect.quote and dialect.quote.encode() in data
-        self.quotes = self._where(np.equal, dialect.quote) if quoted else None
+        # As int8, every byte of a non-ASCII character is below the space too.
+        self.feeds, self._low, self._separators = self._where(
+            (np.equal, "\n"), (np.less_equal, " "), (np.equal, dialect.plain_separator)
+        )
+        self._only_feeds_are_low = np.array_equal(self.feeds, self._low)
+        self.returns = None if self._only_feeds_are_low else self._find("\r")
+        self.quotes = self._find(dialect.quote) if dialect.quote else None
 
-    def _where(self, compare: np.ufunc, character: str) -> Mask:
+    def _find(self, character: str) -> Mask | None:
+        return self._where((np.equal, character))[0] if character.encode() in self.data else None
+
+    def _where(self, *tests: tuple[np.ufunc, str]) -> list[Mask]:
         values = np.frombuffer(self.data, np.int8)
-        packed = np.zeros((len(values) + 63) // 64 * 8, np.uint8)
+        masks = [np.empty((len(values) + 63) // 64 * 8, np.uint8) for _ in tests]
         found = np.empty(min(_STEP, len(values)), bool)
+        for mask in masks:
+            mask[-8:] = 0
         for start in range(0, len(values), _STEP):
             part = values[start : start + _STEP]
-            compare(part, ord(character), out=found[: len(part)])
-            bits = np.packbits(found[: len(part)], bitorder="little")
-            packed[start // 8 : start // 8 + len(bits)] = bits
-        return packed.view("<u8")
+            for (compare, character), mask in zip(tests, masks, strict=True):
+                hits = compare(part, ord(character), out=found[: len(part)])
+                bits = np.packbits(hits, bitorder="little")
+                mask[start // 8 : start // 8 + len(bits)] = bits
+        return [mask.view("<u8") for mask in masks]
 
     @cached_property
     def lines(self) -> int:
@@ -74,7 +83,7 @@ class Marks:
 
     @cached_property
     def separators(self) -> Mask:
-        return self._outside(self._where(np.equal, self.dialect.plain_separator))
+        return self._outside(self._separators)
 
     @cached_property
     def _edges(self) -> Mask:
@@ -83,8 +92,8 @@ class Marks:
 
     @cached_property
     def _spaces(self) -> Mask:
-        """Bytes in fields that are or may be white space: as int8, all non-ASCII is negative."""
-        return self._where(np.less_equal, " ") & ~self._edges
+        """Bytes in fields that are, or may be part of, white space."""
+        return self._low & ~self._edges
 
     @cached_property
     def trusted(self) -> bool:
@@ -120,7 +129,7 @@ class Marks:
 
     @cached_property
     def rows(self) -> int:
-        return _count(self.ends)
+        return self.lines if self.quotes is None else _count(self.ends)
 
     def all_have(self, width: int, empty_at_end: int) -> bool:
         """Whether each record has `width` fields, of which the last few are empty."""
@@ -141,23 +150,25 @@ class Marks:
                     return False
 
         # At each line end, the separators so far must be `width - 1` for each record so far.
-        step = np.bitwise_count(ends).astype(np.int64)
-        step *= 1 - width
+        step = np.multiply(np.bitwise_count(ends), 1 - width, dtype=np.int32)
         step += np.bitwise_count(separators)
-        balance = np.cumsum(step)
+        balance = np.cumsum(step, dtype=np.int32)
         balance -= step
-        while len(words := np.flatnonzero(ends != 0)):  # each round takes every word's next end
-            ends, separators = ends[words], separators[words]
-            balance = balance[words] - (width - 1)
+        while len(ends):  # each round takes every word's next line end
+            balance -= width - 1
             below = ends - _ONE
-            if (balance + np.bitwise_count(separators & (ends ^ below))).any():
+            later = ends & below
+            below ^= ends
+            below &= separators
+            if np.logical_and(balance + np.bitwise_count(below), ends != 0).any():
                 return False
-            ends &= below
+            words = np.flatnonzero(later != 0)
+            ends, separators, balance = later[words], separators[words], balance[words]
         return True
 
     @property
     def ascii(self) -> bool:
-        return not self._spaces.any() or self.data.isascii()
+        return self._only_feeds_are_low or self.data.isascii()
 
     @property
     def may_have_empty_rows(self) -> bool:
@@ -170,7 +181,7 @@ class Marks:
     @property
     def trimmed(self) -> bool:
         """True only if no field has white space at either end, and none is a quoted nothing."""
-        if self.quotes is None and not self._spaces.any():
+        if self.quotes is None and self._only_feeds_are_low:
             return True
         first, last = _after(self._edges) | self.starts, _before(self._edges)
         if self.quotes is not None:

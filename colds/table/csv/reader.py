@@ -20,7 +20,7 @@ from colds.table.csv.repair import repair
 from colds.table.csv.typed import Parser
 from colds.table.formats.base import Block, Expected, Wanted
 
-BLOCK_BYTES = 4 * 2**20
+BLOCK_BYTES = 8 * 2**20
 _BYTES_A_COLUMN = 4096  # each block costs a fixed time per column, so wide files get larger ones
 _LARGEST_BLOCK = 64 * 2**20
 
@@ -54,11 +54,10 @@ class CsvReader:
         if self._regular(marks):
             quote = None if marks.quotes is None else self.layout.dialect.quote
             frame = parser.parse(marks.data, marks.rows, quote, self.layout.spare)
-            if frame.height == marks.rows and not self._repeats_header(marks, frame):
+            if frame.height == marks.rows and self._all_are_data(marks, frame):
                 lines = cache(partial(_lines, marks.data, marks.dialect, chunk.line))
-                return Block(
-                    frame, lambda row: {"path": path, "line": lines()[row]}, (), marks.trimmed
-                )
+                trimmed = all(dtype.is_numeric() for dtype in frame.dtypes) or marks.trimmed
+                return Block(frame, lambda row: {"path": path, "line": lines()[row]}, (), trimmed)
         fixed = repair(chunk, self.layout, self.expected)
         return Block(
             parser.parse(fixed.data, len(fixed.lines), '"', spare=0),
@@ -67,27 +66,39 @@ class CsvReader:
         )
 
     def _regular(self, marks: Marks) -> bool:
-        """Whether every line is a sound record that holds something."""
-        layout = self.layout
-        if not (marks.trusted and marks.all_have(len(layout.names) + layout.spare, layout.spare)):
+        """Whether every line is a sound record."""
+        width, spare = len(self.layout.names), self.layout.spare
+        if not (marks.trusted and marks.all_have(width + spare, spare)):
             return False
-        if not marks.ascii or marks.may_have_empty_rows:
-            try:
-                text = marks.data.decode()
-            except UnicodeDecodeError:
-                return False
-            if marks.may_have_empty_rows:
-                filler = re.escape(layout.dialect.plain_separator + layout.dialect.quote)
-                return not re.search(rf"\n(?:[{filler}]|[^\S\n])*+\n", "\n" + text)
-        return True
+        if width == 1 and _has_empty_rows(marks):
+            return False
+        return marks.ascii or _is_utf8(marks.data)
 
-    def _repeats_header(self, marks: Marks, frame: pl.DataFrame) -> bool:
-        """Files that were joined end to end. Where a number was parsed, there is no header."""
-        if not self.layout.header or len(self.layout.names) == 1:
+    def _all_are_data(self, marks: Marks, frame: pl.DataFrame) -> bool:
+        """No row is empty, and none is the header of a file that was joined on."""
+        numbers = (column for column in frame if column.dtype.is_numeric())
+        full = next((column.name for column in numbers if not column.has_nulls()), "")
+        if not full and _has_empty_rows(marks):
             return False
-        if any(c.dtype.is_numeric() and c.name[0].isalpha() and not c.has_nulls() for c in frame):
-            return False
-        return self.layout.header.encode() in marks.data
+        header = self.layout.header
+        if not header or len(self.layout.names) == 1 or full[:1].isalpha():
+            return True
+        return header.encode() not in marks.data
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _has_empty_rows(marks: Marks) -> bool:
+    if not marks.may_have_empty_rows:
+        return False
+    filler = re.escape(marks.dialect.plain_separator + marks.dialect.quote)
+    return bool(re.search(rf"\n(?:[{filler}]|[^\S\n])*+\n", "\n" + stream.decode(marks.data)))
 
 
 def _tidied(marks: Marks) -> Marks:

@@ -28,7 +28,7 @@ def repair(chunk: Chunk, layout: Layout, expected: Expected) -> Repaired:
     has_content = re.compile(rf"[^\s{re.escape(separator)}]").search
     needs_quotes = re.compile(rf'["\r\n{re.escape(separator)}]').search
     as_written = dialect.separator == separator and not layout.spare and dialect.quote == '"'
-    header = layout.header if width > 1 else None
+    header = layout.header if layout.header and width > 1 else None
     last_line = chunk.line + chunk.marks.lines - 1 if chunk.unterminated else None
 
     result, kept = Repaired(), []
@@ -36,7 +36,7 @@ def repair(chunk: Chunk, layout: Layout, expected: Expected) -> Repaired:
         try:
             if damaged and UNDECODED.search(record):
                 raise DataError(undecoded(record, expected.csv.encoding))
-            if header and record.removeprefix("\ufeff") == header:
+            if record == header:
                 raise DataError("repeats the header. Remove it, or pass the parts as a list.")
             if form not in ("plain", "quoted"):
                 raise DataError(dialect.complaint(form, record))

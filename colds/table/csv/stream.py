@@ -14,7 +14,7 @@ from contextlib import closing
 from typing import IO, Any
 
 from colds.errors import DataError
-from colds.files import display, open_file
+from colds.files import display, is_url, open_file
 
 LONGEST_RECORD = 64 * 2**20
 
@@ -92,17 +92,28 @@ def _utf8(
                 codec = codecs.lookup(next(marked, encoding or "utf-8"))
                 decoder = codec.incrementaldecoder("colds.mark")
                 text = data.removeprefix(codecs.BOM_UTF8)
+                exact = codec.name == "utf-8" and not opener and not is_url(location)
                 while data:
                     if codec.name != "utf-8":
                         text = _encode(decoder.decode(text))
                     yield text, len(data) < size
-                    text = data = plain.read(size := next(sizes))
+                    size = _to_line_end(plain, next(sizes)) if exact else next(sizes)
+                    text = data = plain.read(size)
                 yield _encode(decoder.decode(b"", final=True)), True
     except (OSError, EOFError, zlib.error, lzma.LZMAError, UnicodeError) as error:
         raise DataError(
             f"cannot be read to its end ({error}). It may be cut off or damaged; copy it again.",
             path=display(location),
         ) from None
+
+
+def _to_line_end(file: IO[bytes], size: int) -> int:
+    """A read of this length ends on a line, and so need not be cut and copied."""
+    start = file.tell()
+    file.seek(start + size - 1)
+    rest = file.readline(2**16)
+    file.seek(start)
+    return size - 1 + max(len(rest), 1)
 
 
 def _encode(text: str) -> bytes:

@@ -53,12 +53,13 @@ class Parser:
         schema |= {"\n" * (index + 1): _TEXT for index in range(spare)}  # no trimmed name is so
         # Polars takes a leading `x^` for a zlib stream, and drops a leading byte order mark.
         guarded = data.startswith((b"x", codecs.BOM_UTF8))
+        separator = self.layout.dialect.plain_separator
         table = pl.scan_csv(
-            b"\n" + data if guarded else data,
+            separator.join("0" * len(schema)).encode() + b"\n" + data if guarded else data,
             has_header=False,
-            skip_lines=int(guarded),
+            skip_rows_after_header=int(guarded),
             schema=schema,
-            separator=self.layout.dialect.plain_separator,
+            separator=separator,
             quote_char=quote,
             infer_schema_length=0,
             credential_provider=None,
