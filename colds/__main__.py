@@ -1,0 +1,3 @@
+from colds.cli import main
+
+main()
