@@ -47,7 +47,7 @@ class _Version(msgspec.Struct):
 def pack_schema_text(source: str) -> str | None:
     """The TOML of the schema in the pack at `source`; None if that is not a pack."""
     manifest = read_manifest(source)
-    return manifest and manifest.schema
+    return manifest.schema if manifest else None
 
 
 def read_manifest(source: str) -> Manifest | None:

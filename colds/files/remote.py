@@ -26,7 +26,6 @@ from colds.files.locations import AUTHORITY, child, display, has_password, is_we
 CLIENT: Any = {"allow_http": True, "connect_timeout": "10s", "read_timeout": "30s", "timeout": "1h"}
 RETRIES: Any = {"max_retries": 6, "retry_timeout": timedelta(minutes=2)}
 
-_COALESCED_GAP = 4096
 _STORES_LOCK = threading.Lock()
 
 
@@ -44,10 +43,10 @@ def read(url: str) -> bytes:
 
 
 def read_ranges(url: str, spans: Sequence[tuple[int, int]]) -> list[bytes]:
-    """The bytes at each (offset, length), fetched at the same time."""
+    """The bytes at each (offset, length), fetched at the same time; neighbours as one."""
     starts, lengths = zip(*spans, strict=True)
     with _request(url) as (store, key):
-        parts = store.get_ranges(key, starts=starts, lengths=lengths, coalesce=_COALESCED_GAP)
+        parts = store.get_ranges(key, starts=starts, lengths=lengths, coalesce=0)
         return [bytes(part) for part in parts]
 
 

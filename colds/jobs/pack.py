@@ -127,7 +127,8 @@ def _storable(schema: Schema) -> Schema:
 def _survey(table: Table, rooted: bool, max_errors: int) -> tuple[str, pl.DataFrame]:
     """The folder that stored paths start from, and the first rows. A bad table fails early."""
     media = pl.selectors.by_name(file_kinds(table.schema))
-    sample, common = pl.DataFrame(), []
+    sample = pl.DataFrame()
+    common: list[str] = []
     for frame in _frames(table, table.names, Skips(max_errors, log=False)):
         if not sample.height:
             sample = frame.head(1024)

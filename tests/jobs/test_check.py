@@ -44,7 +44,7 @@ def test_every_bad_row_and_file_is_listed(scenes, tmp_path, monkeypatch):
         ("4.png", None, "rgb"),
         ("scenes.csv", 2, "id"),
         ("scenes.csv", 2, "lux"),
-        ("scenes.csv", 3, None),
+        ("scenes.csv", 3, "lux"),
         ("scenes.csv", 4, "room"),
     ]
     assert "'attic'" in report.filter(column="room")["message"].item()

@@ -128,7 +128,7 @@ def test_every_sort_of_column_survives(scenes, out, monkeypatch):
             "held": colds.Image(),
             "clip": colds.Image(),
             "built": colds.Depth(path="depth/{n}.png"),
-            "pixels": colds.Image(pixels=colds.Array((2, 2), "uint8", separator=" ")),
+            "pixels": colds.Image(pixels=colds.Array((2, 2), dtype="uint8", separator=" ")),
             "day": "date",
             "tags": colds.Label(separator="|"),
             "twice": colds.Column("int32", expr=pl.col("n") * 2),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from colds.files.locations import (
 from colds.schema.kinds.base import Kind, Origin, Values
 
 _ABSOLUTE = f"^(/|[A-Za-z]:/|{SCHEME})"
+_NEEDLESS_START = r"^(file://|(\./)+)"
 # Anything but a relative path that can be put after the root as it is.
 _UNUSUAL = r"^[./]|[:\\\x00]"
 
@@ -103,6 +105,7 @@ class Media(Kind):
         cells = [item.get("path") if isinstance(item, dict) else item for item in cells]
         for text in (item for item in cells if isinstance(item, str)):
             url = (text.split(MARK)[1] if MARK in text else text).replace("\\", "/")
+            url = re.sub(_NEEDLESS_START, "", url)
             if (host := host_of(url)) and host not in allowed:
                 return (
                     f"{show(display(url))} is at a host that is not allowed. If you trust this "
@@ -133,7 +136,7 @@ class Media(Kind):
 
 def _locate(cell: pl.Expr, root: str, allowed: list[str]) -> pl.Expr:
     """Absolute locations; null for a URL whose host is not allowed."""
-    path = cell.str.replace_all("\\", "/", literal=True).str.replace(r"^(file://|(\./)+)", "")
+    path = cell.str.replace_all("\\", "/", literal=True).str.replace(_NEEDLESS_START, "")
     folder, query = split_query(root)
     escaped = path.str.replace_many(["%", "?", "#"], ["%25", "%3F", "%23"])
     under_root = (folder.rstrip("/") + "/") + (escaped if is_web(root) else path) + query
