@@ -46,10 +46,11 @@ class MediaColumns:
         self.augmentations = Augmentations(augment)
         self.draws = self.augmentations.draws
         self._check_augmentations()
+        self.cut = self._plain_cut()
         self.buffers = {name: Buffers() for name in self.rasters}
         self.row_caches: dict[str, RowCache] = {}
         self.picture_cache: PictureCache | None = None
-        if cache_bytes and self._sized_pixels_vary():
+        if cache_bytes and self.cut is None and self._sized_pixels_vary():
             self.picture_cache = PictureCache(Budget(cache_bytes))
         elif cache_bytes:
             budget = Budget(cache_bytes)
@@ -74,6 +75,25 @@ class MediaColumns:
             for name, kind in self.rasters.items():
                 if crop.varies_size and kind.size is None:
                     raise SchemaError(f"{type(crop).__name__} needs a size on column {name!r}.")
+
+    def _plain_cut(self) -> tuple[tuple[int, int], int] | None:
+        """A crop that only copies pixels from one image is made for many rows at once."""
+        cut = self.augmentations.plain_cut()
+        if cut is None or len(self.rasters) != 1:
+            return None
+        (kind,) = self.rasters.values()
+        return cut if not kind.renderer.labels and kind.renderer.geometry.keeps(cut[0]) else None
+
+    def takes_stack(self, name: str, stack: Values) -> bool:
+        """Whether these pixels of a column need no work for each row."""
+        renderer, size = self.rasters[name].renderer, stack.shape[1:3]
+        if self.cut is not None:
+            (rows, columns), margin = self.cut
+            unmoved = rows <= size[0] + 2 * margin and columns <= size[1] + 2 * margin
+        else:
+            sizes = [size, size[::-1]] if self.augmentations.transposes else [size]
+            unmoved = not self.augmentations.crops and all(map(renderer.geometry.keeps, sizes))
+        return unmoved and renderer.takes_stack(stack)
 
     def _sized_pixels_vary(self) -> bool:
         if not all(crop.draws == 0 for crop in self.augmentations.crops):
@@ -110,15 +130,15 @@ class MediaBatch:
             self._sort_column(name, cells[name])
         if self._cells:
             read = files.start_reads(self._locations())
-            self._decoder = RowDecoder(columns.kinds, choices, read, columns.picture_cache)
+            cache, uncut = columns.picture_cache, columns.cut is not None
+            self._decoder = RowDecoder(columns.kinds, choices, read, cache, uncut)
 
     def _sort_column(self, name: str, cells: Cells) -> None:
-        kind = self._columns.rasters.get(name)
-        is_stack = isinstance(cells, np.ndarray) and cells.dtype != object
-        if kind and is_stack and not self._choices.crops and not np.ma.is_masked(cells):
+        is_stack = isinstance(cells, np.ndarray) and cells.ndim >= 3
+        if name in self._outputs and is_stack and not np.ma.is_masked(cells):
             stack = np.asarray(cells)
             stack = stack[..., None] if stack.ndim == 3 else stack
-            if kind.renderer.takes_whole(stack, self._columns.augmentations.transposes):
+            if self._columns.takes_stack(name, stack):
                 self._stacks[name] = stack
                 return
         if cache := self._columns.row_caches.get(name):
@@ -156,7 +176,7 @@ class MediaBatch:
                 step = max(1, _GROUP_BYTES // pixels[0].nbytes)
                 for first in range(0, len(places), step):
                     some = places[first : first + step]
-                    self._write(name, some, rasters[name].renderer.sized_whole(pixels[some]))
+                    self._write(name, some, rasters[name].renderer.whole_stack(pixels[some]))
 
     def arrays(self) -> dict[str, Values]:
         """After all rows are filled: each column's `(B, ...)` array, and its `<name>_valid`.
@@ -215,6 +235,11 @@ class MediaBatch:
             self._write(name, places, stack)
 
     def _write(self, name: str, places: Values, stack: Values) -> None:
+        if self._columns.cut is not None:
+            size, margin = self._columns.cut
+            room = np.subtract(stack.shape[-3:-1], size) + 2 * margin + 1
+            corners = self._choices.corners(places, room)
+            stack = self._columns.rasters[name].renderer.cut(stack, corners, size, margin)
         orientations = self._choices.orientations[places]
         self._outputs[name].write(places, stack, orientations if orientations.any() else None)
 

@@ -45,7 +45,10 @@ class RowDecoder:
         choices: Choices,
         read: Callable[[str], bytes],
         cache: PictureCache | None,
+        uncut: bool,
     ) -> None:
+        """With `uncut`, images are left whole, and the caller cuts their windows."""
+        self._uncut = uncut
         self._kinds, self._choices, self._read, self._cache = kinds, choices, read, cache
         self._renderers = {
             name: kind.renderer for name, kind in kinds.items() if isinstance(kind, Raster)
@@ -92,11 +95,12 @@ class RowDecoder:
                 file, picture = pictures[name][0]
                 window = self._choices.window(place, *self._renderers[name].upright(picture)[:2])
             for name, parts in pictures.items():
-                sized = []
+                renderer, sized = self._renderers[name], []
                 for file, picture in parts:  # noqa: B007 (the handler names the file)
-                    sized.append(
-                        self._renderers[name].sized(picture, window, self._transposed[place])
-                    )
+                    if self._uncut:
+                        sized.append(renderer.whole(picture))
+                    else:
+                        sized.append(renderer.sized(picture, window, self._transposed[place]))
                 single = parts[0][0] is cells[name]
                 decoded[name] = sized[0] if single else _stack(sized, [file for file, _ in parts])
         except DataError as error:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -165,6 +165,15 @@ class Augmentations:
         self.crops = [step for step in steps if isinstance(step, Crop)]
         self.transposes = any(isinstance(step, Turn) and step.transposes for step in steps)
 
+    def plain_cut(self) -> tuple[tuple[int, int], int] | None:
+        """Size and margin, if the only crop is random, in pixels, and the same after any turn."""
+        if len(self.crops) != 1 or not isinstance(crop := self.crops[0], RandomCrop):
+            return None
+        rows, columns = cast("tuple[int, int]", crop.size)
+        if isinstance(rows, float) or (self.transposes and rows != columns):
+            return None
+        return (rows, columns), crop.padding
+
 
 class Choices:
     """What the augmentations chose for the rows of a batch."""
@@ -194,6 +203,12 @@ class Choices:
                 down, right, rows, columns = crop.choose(rows, columns, numbers[row].tolist())
             top, left = top + down, left + right
         return Window(top, left, rows, columns, height, width)
+
+    def corners(self, rows: Values, room: Sequence[int]) -> Values:
+        """`window` for many rows under a plain cut, which has `room` positions down and across."""
+        ((_, numbers, transposed),) = self.crops
+        numbers = np.where(transposed[rows, None], numbers[rows, ::-1], numbers[rows])
+        return (numbers * room).astype(np.intp)
 
 
 def _is_pair(value: Any, number: type) -> bool:

@@ -24,6 +24,10 @@ class Geometry(NamedTuple):
             size=self.size and self.size[::-1], resize=self.resize and self.resize[::-1]
         )
 
+    def keeps(self, size: tuple[int, ...]) -> bool:
+        """Whether an image of this size comes out as it went in."""
+        return self.size in (None, size) and self.resize in (None, size) and self.crop is None
+
 
 class Span(NamedTuple):
     """On one axis: source pixels `start` to `stop` become `count` pixels at `offset` of `total`."""

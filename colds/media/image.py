@@ -11,13 +11,14 @@ import cv2
 import numpy as np
 
 from colds.errors import DataError
-from colds.media.geometry import Geometry, Placement
+from colds.media.geometry import Placement
 from colds.media.orientation import Values
 from colds.media.picture import Picture, Samples
 from colds.media.render import Renderer
 from colds.media.resample import is_native, pad, resample
 
 _WHITE = {np.dtype("uint8"): 255, np.dtype("uint16"): 65535}
+_RUN = 8192  # NumPy copies shorter runs of values through a buffer
 _LUMA = (0.299, 0.587, 0.114)
 
 
@@ -37,16 +38,11 @@ class ImageRenderer(Renderer):
     def _usual(self) -> tuple[int, np.dtype[Any]]:
         return self.channels, np.dtype(np.uint8)
 
-    def takes_whole(self, stack: Values, transposes: bool) -> bool:
-        if stack.ndim != 4 or not stack.size or stack.dtype not in self._safe_dtypes:
-            return False
-        _, height, width, bands = stack.shape
-        unmoved = [Geometry()]
-        if height == width or not transposes:
-            unmoved.append(Geometry((height, width), self.geometry.fit))
-        return self.geometry in unmoved and self._converts(bands)
+    def takes_stack(self, stack: Values) -> bool:
+        usable = stack.ndim == 4 and stack.size > 0 and stack.dtype in self._safe_dtypes
+        return usable and self._converts(stack.shape[3])
 
-    def sized_whole(self, stack: Values) -> Values:
+    def whole_stack(self, stack: Values) -> Values:
         count, height, width, bands = stack.shape
         return self._to_channels(stack.reshape(-1, width, bands)).reshape(count, height, width, -1)
 
@@ -129,35 +125,35 @@ class ImageRenderer(Renderer):
         """In NumPy, whose results, unlike OpenCV's, do not depend on a value's place in memory."""
         if self.standardize:
             return _standardize(stack, self.scale, out)
+        out[...] = stack
         if self.scale is None and self.mean is None and self.std is None:
-            return np.divide(stack, np.float32(white), out=out, dtype=np.float32)
-        count, *rest = stack.shape
-        if self.layout == "chw":
-            shape, run = (count, self.channels, -1), None
-        else:
-            shape, run = (count, rest[0], -1), rest[1]
+            out /= np.float32(white)
+            return out
         scale = 1 / white if self.scale is None else self.scale
-        factor, offset = _factors(scale, self.mean, self.std, self.channels, run)
-        lines = out.reshape(shape)
-        np.multiply(stack.reshape(shape), factor, out=lines, dtype=np.float32)
-        if self.mean is not None:
-            lines += offset
+        factors, offsets = _factors(scale, self.mean, self.std, self.channels)
+        if self.layout == "chw":
+            planes = out.reshape(len(out), self.channels, -1)
+            parts = [(planes, factors[: self.channels, None], offsets[: self.channels, None])]
+        else:
+            flat, spare = out.reshape(-1), out.size % len(factors)
+            runs = flat[spare:].reshape(-1, len(factors))
+            parts = [(flat[:spare], factors[:spare], offsets[:spare]), (runs, factors, offsets)]
+        for values, factor, offset in parts:
+            values *= factor
+            if self.mean is not None:
+                values += offset
         return out
 
 
 @lru_cache(maxsize=64)
 def _factors(
-    scale: float,
-    mean: tuple[float, ...] | None,
-    std: tuple[float, ...] | None,
-    channels: int,
-    run: int | None,
+    scale: float, mean: tuple[float, ...] | None, std: tuple[float, ...] | None, channels: int
 ) -> tuple[Values, Values]:
-    """`(value * scale - mean) / std` as a factor and an offset: per plane, or for `run` pixels."""
+    """`(value * scale - mean) / std` as factors and offsets for a run of pixels."""
     spread = np.broadcast_to(std or 1.0, channels)
     both = np.array([scale / spread, -np.array(mean or 0.0) / spread], np.float32)
-    factor, offset = both[..., None] if run is None else np.tile(both, run)
-    return factor, offset
+    factors, offsets = np.tile(both, _RUN // channels + 1)
+    return factors, offsets
 
 
 def _shown(samples: Samples, keep_alpha: bool) -> Values:

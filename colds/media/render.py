@@ -22,7 +22,7 @@ from colds.media.geometry import Geometry, Placement, place
 from colds.media.opencv import one_thread
 from colds.media.orientation import TRANSPOSE, Values
 from colds.media.picture import Picture, Sized
-from colds.media.resample import channels_first, orient, orient_each, pad, resample
+from colds.media.resample import channels_first, cut_each, orient, orient_each, pad, resample
 
 Form = tuple[tuple[int, ...], np.dtype[Any]]
 
@@ -32,6 +32,7 @@ class Renderer:
     labels: ClassVar[bool] = True  # whether the values describe another column's image
     mixed_hint: ClassVar[str]  # the way out, where files of different dtypes meet
     working: ClassVar = one_thread
+    cut = staticmethod(cut_each)
 
     geometry: Geometry
     interpolation: str
@@ -64,11 +65,11 @@ class Renderer:
         """The channels and dtype of sized values, where no file has shown them."""
         raise NotImplementedError
 
-    def takes_whole(self, stack: Values, transposes: bool) -> bool:
-        """Whether `sized_whole` gives for these arrays what `sized` would give for each."""
+    def takes_stack(self, stack: Values) -> bool:
+        """Whether `whole_stack` gives for these arrays what `whole` would give for each."""
         return False
 
-    def sized_whole(self, stack: Values) -> Values:
+    def whole_stack(self, stack: Values) -> Values:
         return stack
 
     @property
@@ -100,9 +101,17 @@ class Renderer:
     ) -> Values:
         """`(height, width, channels)`, upright. It may share memory with the picture."""
         geometry = self.geometry.transposed() if transposed else self.geometry
+        return self._placed(picture, geometry, window)
+
+    def whole(self, picture: Picture) -> Values:
+        """As `sized`, at the picture's own size, for `cut` to take a window from."""
+        return self._placed(picture, Geometry(), None)
+
+    def _placed(self, picture: Picture, geometry: Geometry, window: Window | None) -> Values:
         if picture.sized is not None:
-            self._check_sized(picture.sized, window is not None or geometry != self.geometry)
-            if window is None:
+            as_stored = window is None and geometry == self.geometry
+            self._check_sized(picture.sized, needs_original=not as_stored)
+            if as_stored:
                 return picture.samples().values
         orientation = 0 if self.exif == "ignore" else picture.orientation
         placement = place(geometry, picture.height, picture.width, orientation, window)
@@ -174,7 +183,7 @@ class Renderer:
                 "was stored at its size under other options, and its original is gone. "
                 "Use the pack's own schema, or pack the source again."
             )
-        if needs_original and self.geometry != Geometry():
+        if needs_original and not self.geometry.keeps((sized.height, sized.width)):
             raise DataError(
                 "was stored at its size, but crops, and turns of a size that is not square, "
                 "need the original. Pack the original files, or only flip."

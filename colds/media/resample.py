@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from colds.media.geometry import Placement, Span
 from colds.media.orientation import FLIP_X, FLIP_Y, TRANSPOSE, Values
@@ -15,6 +16,7 @@ _NATIVE = frozenset(map(np.dtype, ("uint8", "uint16", "float32")))
 _LINEAR = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 _EDGE = cv2.BORDER_REPLICATE
 _BOX_FROM = 4  # from this shrink on, averaging whole blocks first is quicker than a wide blur
+_SIGMA_OF_121 = math.sqrt(0.5 / math.log(2))
 _SMALL = 1 << 14  # pixels; such images are handled many at a time
 
 
@@ -91,6 +93,19 @@ def orient_each(stack: Values, orientations: Values) -> Values:
     return oriented
 
 
+def cut_each(stack: Values, corners: Values, size: tuple[int, int], margin: int) -> Values:
+    """A window of each image; `corners` count from a margin of zeros around it."""
+    *lead, height, width, channels = stack.shape
+    if margin:
+        padded = np.zeros((*lead, height + 2 * margin, width + 2 * margin, channels), stack.dtype)
+        padded[..., margin:-margin, margin:-margin, :] = stack
+        stack = padded
+    lines = stack.reshape(*stack.shape[:-2], -1)
+    windows = sliding_window_view(lines, (size[0], size[1] * channels), axis=(-2, -1))
+    cut = windows[np.arange(len(stack)), ..., corners[:, 0], corners[:, 1] * channels, :, :]
+    return np.ascontiguousarray(cut).reshape(*lead, *size, channels)
+
+
 def channels_first(stack: Values) -> Values:
     """`(count, channels, height, width)`, with each plane's rows contiguous where that is quick."""
     count, height, width, channels = stack.shape
@@ -134,6 +149,8 @@ def _linear(values: Values, box: tuple[float, ...], rows: int, columns: int) -> 
     taps_y, sigma_y = _blur(int(step_y * 32))
     taps_x, sigma_x = _blur(int(step_x * 32))
     if taps_y > 1 or taps_x > 1:
+        if sigma_x and not sigma_y:
+            sigma_y = _SIGMA_OF_121  # OpenCV would read zero as "the same as across"
         values = cv2.GaussianBlur(values, (taps_x, taps_y), sigma_x, None, sigma_y, _EDGE)
     to_source = np.array((step_x, 0, left + step_x / 2 - 0.5, 0, step_y, top + step_y / 2 - 0.5))
     smooth = cv2.warpAffine(values, to_source.reshape(2, 3), (columns, rows), None, _LINEAR, _EDGE)
@@ -146,7 +163,9 @@ def _blur(step_in_32nds: int) -> tuple[int, float]:
     variance = ((step_in_32nds / 32) ** 2 - 1) / 6
     if variance < 0.02:
         return 1, 1.0
-    if variance <= 0.5:
+    if 0.29 < variance < 0.71:
+        return 3, 0.0  # 1-2-1, which takes half the time of other kernels and is near enough
+    if variance < 0.5:
         # Three taps of a Gaussian have less variance than its sigma says; solve for the taps'.
         return 3, math.sqrt(-0.5 / math.log(variance / (2 - 2 * variance)))
     return (5 if variance < 1.2 else 7), math.sqrt(variance)

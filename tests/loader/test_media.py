@@ -80,6 +80,16 @@ def test_chunks_and_cache_change_no_byte(table, recipe, budget):
         assert_same(run(columns, cells, epoch, rows, chunk).arrays(), expected)
 
 
+def test_cached_images_are_cut_anew(table, reads):
+    kinds, augment = {"photo": Image()}, [colds.RandomCrop(100, padding=4), colds.RandomFlip()]
+    columns, cells = MediaColumns(kinds, augment, 1 << 30, ROWS), {"photo": table["photo"]}
+    for epoch in range(3):
+        expected = batch_of(kinds, cells, augment, seed=epoch)
+        reads.clear()
+        assert_same(run(columns, cells, epoch).arrays(), expected)
+        assert len(reads) == (0 if epoch else ROWS)
+
+
 def test_threads_change_no_byte(table):
     columns = MediaColumns(KINDS, RECIPES["turns"], 30_000, ROWS)
     expected = batch_of(KINDS, table.to_dict(), RECIPES["turns"])

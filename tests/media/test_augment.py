@@ -130,6 +130,17 @@ def test_crops_in_pixels_copy_exactly_and_reach_every_position():
     assert_array_equal(middle[0, ..., 0], image[1:3, 1:4])
 
 
+@pytest.mark.parametrize("frames", [False, True])
+@pytest.mark.parametrize("crop", [RandomCrop(6, padding=2), RandomCrop((3, 5))], ids=str)
+def test_a_column_gets_the_same_windows_alone_and_beside_another(crop, frames):
+    images = noise(30, 2, 7, 9, 3)
+    cells = [list(pair) for pair in images] if frames else images[:, 0]
+    for augment in ([crop, RandomFlip()], [RandomRotate90(), crop]):
+        kind = Image(size=crop.size)
+        beside = batch_of({"x": kind, "y": kind}, {"x": cells, "y": cells}, augment)
+        assert_array_equal(batch_of({"x": kind}, {"x": cells}, augment)["x"], beside["x"])
+
+
 def test_resized_crop_keeps_to_its_ranges():
     augmentations = Augmentations([RandomResizedCrop()])
     choices = Choices(augmentations, np.random.default_rng(0).random((2000, 22)))
