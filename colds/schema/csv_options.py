@@ -39,9 +39,13 @@ class CsvOptions(Options):
                 "Spaces round values are always ignored."
             )
         if self.separator in ("\n", "\r", self.quote):
-            raise SchemaError(f"separator cannot be {self.separator!r}: that ends a line or quotes.")
+            raise SchemaError(
+                f"separator cannot be {self.separator!r}: that ends a line or quotes."
+            )
         if self.thousands == self.decimal:
-            raise SchemaError(f"thousands and decimal are both {self.decimal!r}; set the two apart.")
+            raise SchemaError(
+                f"thousands and decimal are both {self.decimal!r}; set the two apart."
+            )
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:

@@ -63,7 +63,7 @@ def number_complaint(cell: Any, dtype: str, csv: CsvOptions) -> str:
             )
         return f"{show(cell)} is not a number ({dtype}). If it means missing, list it in na."
     limits = np.finfo(dtype) if dtype.startswith("float") else np.iinfo(dtype)
-    if dtype.startswith("float") or not limits.min < number < limits.max and number % 1 == 0:
+    if dtype.startswith("float") or (not limits.min < number < limits.max and number % 1 == 0):
         return (
             f"{show(cell)} is outside the range of {dtype}, {limits.min!s} to {limits.max!s}. "
             "Declare a wider type or, if it means missing, list it in na."

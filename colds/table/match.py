@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -12,6 +11,7 @@ from colds.files import display
 from colds.schema.kinds.base import Kind
 from colds.schema.kinds.media import Media
 from colds.schema.schema import Schema
+from colds.table.csv import CsvReader, header_key
 from colds.table.formats.base import Expected, Reader
 
 
@@ -35,6 +35,7 @@ def expected_of(schema: Schema) -> Expected:
         names,
         None if schema.csv.header or not read else sum(map(_width, read.values())),
         bool(read) and all(kind.default is not None for kind in read.values()),
+        [name for name, kind in read.items() if kind.stored.fields != 1],
     )
 
 
@@ -67,7 +68,7 @@ class _ByName:
         self.alike: dict[str, list[str]] = defaultdict(list)
         for name in reader.fields:
             if name not in schema:
-                self.alike[_plain(name)].append(name)
+                self.alike[header_key(name)].append(name)
         counted = []
         for name, kind in schema.columns.items():
             fields = kind.stored.fields
@@ -101,7 +102,7 @@ class _ByName:
         return [name for name in self.reader.fields if name not in taken]
 
     def _find(self, column: str, wanted: str) -> str:
-        found = [wanted] if wanted in self.reader.fields else self.alike.get(_plain(wanted), [])
+        found = [wanted] if wanted in self.reader.fields else self.alike.get(header_key(wanted), [])
         if len(found) == 1 and not (self.reader.text and f"{found[0]}#2" in self.reader.fields):
             return found[0]
         if found:
@@ -158,12 +159,9 @@ class _ByName:
 
     def _error(self, column: str, reason: str) -> DataError:
         path = self.reader.location and display(self.reader.location)
-        return DataError(reason, path=path, column=column)
-
-
-def _plain(name: str) -> str:
-    return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
+        line = self.reader.layout.header_line if isinstance(self.reader, CsvReader) else None
+        return DataError(reason, path=path, line=line, column=column)
 
 
 def _stem(name: str) -> str:
-    return re.sub(r"\d+", "", _plain(name))
+    return re.sub(r"\d+", "", header_key(name))

@@ -61,7 +61,7 @@ def open_table(
         raise SchemaError(f"schema must be a Schema, not {type(schema).__name__}; see Schema.load.")
     readers: list[Reader] = []
     expected = expected_of(Schema({}) if schema is None else schema)
-    for item in _flatten(source):
+    for item in flatten(source):
         if not isinstance(item, str | os.PathLike):
             readers.append(MemoryReader(_in_polars(item), repeatable))
         elif pack := open_pack(os.fspath(item)):
@@ -77,9 +77,9 @@ def open_table(
     return Table(schema, parts, _undeclared(parts))
 
 
-def _flatten(source: Source) -> list[Source]:
+def flatten(source: Source) -> list[Source]:
     if isinstance(source, list | tuple | Iterator):
-        return [item for inner in source for item in _flatten(inner)]
+        return [item for inner in source for item in flatten(inner)]
     return [source]
 
 

@@ -34,6 +34,7 @@ class Layout:
     first_line: int  # where the data starts
     spare: int = 0  # empty fields after the last, from separators that end each line
     header: str = ""  # as it is written
+    header_line: int | None = None
 
 
 class Row(NamedTuple):
@@ -194,7 +195,7 @@ class _Start:
         width = max(_filled(header.cells), *filled, 0)
         first_line = header.line + len(re.findall(r"\r\n?|\n", header.text)) + 1
         names = _unique(header.cells[:width])
-        return Layout(dialect, names, first_line, _spare(rows, width), header.text)
+        return Layout(dialect, names, first_line, _spare(rows, width), header.text, header.line)
 
     def without_header(self) -> Layout:
         width = self.expected.width

@@ -24,6 +24,10 @@ BLOCK_BYTES = 8 * 2**20
 _BYTES_A_COLUMN = 4096  # each block costs a fixed time per column, so wide files get larger ones
 _LARGEST_BLOCK = 64 * 2**20
 
+# glibc returns freed memory to the system, to be faulted in again for the next block, until it has
+# once freed a larger allocation. These pages are never touched.
+bytes(31 * 2**20)
+
 
 class CsvReader:
     text = True

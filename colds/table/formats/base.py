@@ -22,6 +22,7 @@ class Expected:
     names: Sequence[str] = ()  # header names that the schema looks for; empty without a schema
     width: int | None = None  # fields in a record, where the schema counts them (no header)
     empty_rows: bool = False  # a row of separators alone is data: every column has a default
+    arrays: Sequence[str] = ()  # columns that are spread over fields, or else one field of lists
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ class JsonLinesReader:
     def __init__(self, location: str, expected: Expected, block_bytes: int = BLOCK_BYTES) -> None:
         self.location = location
         self.block_bytes = block_bytes
-        self._declared = {header_key(name) for name in expected.names}
+        self._required = {*map(header_key, expected.names)}
+        self._declared = self._required | {*map(header_key, expected.arrays)}
         self.fields: Mapping[str, pl.DataType] = self._survey()
 
     def _survey(self) -> dict[str, pl.DataType]:
@@ -43,9 +44,14 @@ class JsonLinesReader:
             objects, _, faults = self._objects(line, lines)
             first_fault = first_fault or next(iter(faults), None)
             for key in dict.fromkeys(itertools.chain.from_iterable(objects)):
-                dtype = _TEXT if self._declared else _dtype([item.get(key) for item in objects])
-                found[key] = _common(found.get(key, dtype), dtype)
-            if self._declared and self._declared <= {*map(header_key, found)}:
+                values = [item.get(key) for item in objects]
+                if header_key(key) in self._declared:  # where some are lists, all count as lists
+                    values = [value for value in values if isinstance(value, list)] or values
+                elif self._declared:
+                    values = [""]
+                found[key] = _common(found.get(key, pl.Null()), _dtype(values))
+            typed = {header_key(key) for key, dtype in found.items() if dtype != pl.Null}
+            if self._declared and self._required <= typed:
                 break
         if not found:
             raise first_fault or DataError("holds no JSON object.", path=display(self.location))
@@ -93,12 +99,13 @@ class JsonLinesReader:
 
     def _column(self, key: str, values: list[Any]) -> pl.Series:
         dtype = self.fields[key]
-        if header_key(key) in self._declared:
-            dtype = _final(_dtype(values))
-            lists = sum(isinstance(value, list) for value in values) if dtype == _TEXT else 0
-            if 2 * lists > len(values) - values.count(None):  # a lone value is a list of one
+        if header_key(key) in self._declared:  # its kind converts whatever this block holds
+            if isinstance(dtype, pl.List):
                 values = [v if v is None or isinstance(v, list) else [v] for v in values]
-                dtype = _final(_dtype(values))
+            found = _dtype(values)
+            if found != pl.Null:
+                same_form = isinstance(found, pl.List) == isinstance(dtype, pl.List)
+                dtype = _final(found) if same_form else _TEXT
         return pl.Series(key, _stored(values, dtype), dtype)
 
 

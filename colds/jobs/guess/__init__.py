@@ -1,0 +1,1 @@
+"""The judgements behind `infer`. Each gives a reason that a person can check."""

@@ -1,0 +1,170 @@
+"""`infer`: a schema to review, from every row of a table."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from colds import files
+from colds.errors import DataError, SchemaError, Skips, nearest, show
+from colds.jobs.guess.dialect import DialectGuess
+from colds.jobs.guess.kinds import Choice, choose, grid_kind
+from colds.jobs.guess.profile import Grid, Profile
+from colds.jobs.guess.runs import find_runs
+from colds.schema.schema import Location, Schema
+from colds.table.csv import header_key
+from colds.table.formats import format_of
+from colds.table.formats.base import Block
+from colds.table.packs import open_pack
+from colds.table.sources import Part, Source, flatten, open_table
+from colds.threads import map_ordered, usable_cpus
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """An inferred schema, with the reason for each choice."""
+
+    schema: Schema
+    reasons: dict[str, str] = field(default_factory=dict)  # by column
+    notes: list[str] = field(default_factory=list)  # on CSV options, and on columns left out
+
+    def to_toml(self) -> str:
+        """The schema's TOML, with the reasons as comments."""
+        notes = "".join(f"# {note if note.isprintable() else repr(note)}\n" for note in self.notes)
+        return notes + "\n" * bool(notes) + self.schema.to_toml(self.reasons)
+
+
+def infer(
+    source: Source,
+    target: str | Sequence[str] | None = None,
+    *,
+    root: Location | None = None,
+    max_errors: int = 0,
+    **csv_options: Any,
+) -> Schema:
+    """A fitted schema to review and save. CSV options that are given are not guessed."""
+    return propose(source, target, root=root, max_errors=max_errors, **csv_options).schema
+
+
+def propose(
+    source: Source,
+    target: str | Sequence[str] | None = None,
+    *,
+    root: Location | None = None,
+    max_errors: int = 0,
+    **csv_options: Any,
+) -> Proposal:
+    """What `infer` finds, and why."""
+    sources, notes = flatten(source), list[str]()
+    if sources and isinstance(sources[0], str | os.PathLike):
+        if pack := open_pack(os.fspath(sources[0])):
+            stored = Schema(pack[0].columns, target or pack[0].target)
+            return Proposal(stored, notes=["This is the schema that the pack holds."])
+        first = files.list_files(sources[0])[0]
+        if format_of(first) == "csv":
+            guess = DialectGuess(first, csv_options)
+            csv_options, notes = guess.options, guess.notes
+    parts = open_table(sources, Schema({}, **csv_options), root).parts
+    names = _shared_names(parts, notes)
+    keys = {header_key(name): name for name in reversed(names)}
+    asked = [target] if isinstance(target, str) else list(target or ())
+    targets = [name if name in names else keys.get(header_key(name), name) for name in asked]
+
+    choices = _choices(parts, names, targets, max_errors, notes)
+    for name in targets:
+        if name not in choices:
+            hint = nearest(name, choices) or f" It has {show(list(choices))}."
+            raise SchemaError(f"The table has no column {name!r} to be the target.{hint}")
+    kinds = {
+        name: kind.replace(valid=False, nullable=True)
+        if kind.valid and f"{name}_valid" in choices
+        else kind
+        for name, (kind, _) in choices.items()
+    }
+    schema = Schema(kinds, targets[0] if isinstance(target, str) else targets, **csv_options)
+    reasons = {name: reason for name, (_, reason) in choices.items()}
+    return Proposal(schema.fit(sources, root=root, max_errors=max_errors), reasons, notes)
+
+
+def _shared_names(parts: list[Part], notes: list[str]) -> list[str]:
+    """The fields that every file has, once."""
+    headers = {tuple(part.reader.fields) for part in parts}
+    everywhere = set.intersection(*map(set, headers))
+    names = []
+    for name in parts[0].reader.fields:
+        if name not in everywhere:
+            notes.append(f"{name!r} is left out: not every file has it.")
+        elif parts[0].reader.text and {f"{name}#2", name.rpartition("#")[0]} & everywhere:
+            notes.append(f"{name!r} is left out: the header has that name more than once.")
+        else:
+            names.append(name)
+    return names
+
+
+def _blocks(parts: list[Part], wanted: dict[str, pl.DataType]) -> Iterator[tuple[Part, Block]]:
+    def parse(task: tuple[Part, Callable[[], Block]]) -> tuple[Part, Block]:
+        return task[0], task[1]()
+
+    tasks = ((part, block) for part in parts for block in part.reader.blocks(wanted))
+    with closing(map_ordered(parse, tasks, min(usable_cpus(), 4))) as blocks:
+        yield from blocks
+
+
+def _choices(
+    parts: list[Part], names: list[str], targets: list[str], max_errors: int, notes: list[str]
+) -> dict[str, Choice]:
+    reader, named = parts[0].reader, parts[0].origin.csv.header or not parts[0].reader.text
+    fields = {name: reader.fields[name] for name in names}
+    first = next((parse().frame for parse in reader.blocks(fields)), pl.DataFrame())
+    runs = find_runs(first, targets)
+    profiles, grids = _survey(parts, fields, runs, max_errors)
+    if not all(grid.sound for grid in grids):
+        runs = [run for run, grid in zip(runs, grids, strict=True) if grid.sound]
+        profiles, grids = _survey(parts, fields, runs, max_errors)
+
+    starts = {run[0]: (run, grid) for run, grid in zip(runs, grids, strict=True)}
+    choices: dict[str, Choice] = {}
+    for name in names:
+        if name in starts:
+            run, grid = starts[name]
+            # Counting is enough where the run's columns are all that no other name claims.
+            listed = named and (len(runs) > 1 or len(names) < len(reader.fields))
+            kind, reason = grid_kind(grid, len(run), columns=run if listed else ())
+            name = "pixels" if kind.stored is not kind else "values"
+            while name in fields or name in choices:
+                name += "_"
+            choices[name] = kind, f"{reason}, in the columns {run[0]} to {run[-1]}"
+        elif name in profiles and (choice := choose(name, profiles[name], name in targets)):
+            choices[name] = choice
+        elif name in profiles:
+            notes.append(f"{name!r} is left out: no kind holds {fields[name]}.")
+    return choices
+
+
+def _survey(
+    parts: list[Part], fields: dict[str, pl.DataType], runs: list[list[str]], max_errors: int
+) -> tuple[dict[str, Profile], list[Grid]]:
+    in_runs = {name for run in runs for name in run}
+    text = parts[0].reader.text
+    profiles = {n: Profile(None if text else t) for n, t in fields.items() if n not in in_runs}
+    grids = [Grid() for _ in runs]
+    skips, rows = Skips(max_errors, log=False), 0
+    for part, block in _blocks(parts, fields | dict.fromkeys(in_runs, pl.Float64())):
+        for fault in block.faults:
+            skips.add(fault)
+        rows += block.frame.height
+        cells = {column.name: column for column in block.frame}
+        for name, profile in profiles.items():
+            profile.add(cells[name], part.origin)
+        for run, grid in zip(runs, grids, strict=True):
+            for dtype in {cells[name].dtype for name in run}:
+                alike = [cells[name] for name in run if cells[name].dtype == dtype]
+                grid.add_values(pl.concat(alike, rechunk=True), part.origin.csv)
+    if not rows:
+        raise DataError("there are no rows to infer a schema from.", path=parts[0].path)
+    return profiles, grids
