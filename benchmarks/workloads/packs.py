@@ -13,6 +13,7 @@ from benchmarks.workloads.images import BATCH, CORES, MEAN, SIZE, STD
 TAKE = 256
 TAKES = 40
 REQUEST_DELAY = 0.03
+LATE_EPOCHS = 4
 FILE_BYTES = 122_000
 
 
@@ -138,6 +139,7 @@ def _datasets(folder, decode):
     return lambda: sum(len(batch["label"]) for batch in loader)
 
 
+epoch.contender("decode only")(images.photos.contenders["decode only"])
 epoch.contender("datasets, Pillow")(lambda folder: _datasets(folder, decode=True))
 epoch.contender("datasets, torchvision")(lambda folder: _datasets(folder, decode=False))
 
@@ -147,10 +149,8 @@ presized = Workload(
 presized.contender("colds")(lambda folder: _epochs(folder / "pack"))
 presized.contender("tf.data")(images.rgbd.contenders["tf.data"])
 
-late = Workload(
-    "pack-remote", "Two epochs over HTTP, each request 30 ms late", packed_photos, rounds=3
-)
-late.contender("colds, local")(lambda folder: _epochs(folder / "pack", epochs=2))
+late = Workload("pack-remote", "Epochs over HTTP, each request 30 ms late", packed_photos, rounds=3)
+late.contender("colds, local")(lambda folder: _epochs(folder / "pack", epochs=LATE_EPOCHS))
 
 
 @late.contender("colds")
@@ -158,7 +158,7 @@ def _(folder):
     command = [sys.executable, "-m", "benchmarks.slow_server", folder / "pack", str(REQUEST_DELAY)]
     server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     os.environ["no_proxy"] = "127.0.0.1"
-    run = _epochs(f"http://127.0.0.1:{int(server.stdout.readline())}/pack", epochs=2)
+    run = _epochs(f"http://127.0.0.1:{int(server.stdout.readline())}/pack", epochs=LATE_EPOCHS)
     run.server = server  # it ends when this process does
     return run
 

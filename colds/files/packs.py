@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import msgspec
@@ -112,19 +113,21 @@ def describe_shard(location: str, number: int, rows: int) -> Shard:
 
 def read_footer(location: str, shard: Shard) -> bytes:
     """The end of a shard, if the file is the one that the manifest describes."""
-    try:
-        size = stamp(location)[0]
-    except DataError as error:
-        if is_url(location) and not isinstance(error, remote.MissingError):
-            raise
+    start = max(0, shard.size - shard.footer_size)
+    footer, size = b"", None
+    if is_url(location):
+        with suppress(remote.MissingError):
+            footer, (size, _) = remote.read_stamped(location, start, shard.footer_size)
+    elif os.path.exists(location) and (size := os.path.getsize(location)) == shard.size:
+        footer = read_range(location, start, min(size, shard.footer_size))
+    if size is None:
         fault = "is missing"
-    else:
+    elif size != shard.size:
         fault = f"has {size:,} bytes, not {shard.size:,}: it is cut or was rewritten"
-        if size == shard.size >= shard.footer_size:
-            footer = read_range(location, size - shard.footer_size, shard.footer_size)
-            if shard.name.endswith(f"-{xxhash.xxh3_64_hexdigest(footer)}.parquet"):
-                return footer
-            fault = "was altered"
+    elif not shard.name.endswith(f"-{xxhash.xxh3_64_hexdigest(footer)}.parquet"):
+        fault = "was altered"
+    else:
+        return footer
     raise DataError(f"this shard {fault}. Copy the pack or pack it again.", path=display(location))
 
 

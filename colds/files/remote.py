@@ -50,6 +50,14 @@ def read_ranges(url: str, spans: Sequence[tuple[int, int]]) -> list[bytes]:
         return [bytes(part) for part in parts]
 
 
+def read_stamped(url: str, offset: int, length: int) -> tuple[bytes, tuple[int, str]]:
+    """Part of an object and its `stamp`, from one request."""
+    with _request(url) as (store, key):
+        reply = store.get(key, options={"range": (offset, offset + length)})
+        found = _stamp(reply.meta)
+        return bytes(reply.bytes()), found
+
+
 def stamp(url: str) -> tuple[int, str]:
     """An object's size, and text that changes with its content."""
     with _request(url) as (store, key):
@@ -153,18 +161,16 @@ class RemoteFile(io.RawIOBase):
         self._position += len(content)
         return len(content)
 
-    def _fetch(self, start: int, length: int) -> Any:
-        with _request(self._url) as (store, key):
-            reply = store.get(key, options={"range": (start, start + length)})
-            if self._version not in (None, _stamp(reply.meta)[1]):
-                raise DataError("changed while it was being read.", path=display(self._url))
-            return reply.bytes()
+    def _fetch(self, start: int, length: int) -> bytes:
+        content, (_, version) = read_stamped(self._url, start, length)
+        if self._version not in (None, version):
+            raise DataError("changed while it was being read.", path=display(self._url))
+        return content
 
 
 def open_file(url: str) -> RemoteFile | BinaryIO:
     try:
-        with _request(url) as (store, key):
-            return RemoteFile(url, *_stamp(store.get(key, options={"range": (0, 1)}).meta))
+        return RemoteFile(url, *read_stamped(url, 0, 1)[1])
     except _NoRangesError:
         return open(_Download(url, stamp(url)[1]).path, "rb", buffering=0)
 
