@@ -16,7 +16,7 @@ _MISSING_NAME = re.compile(r"""(?:relation|column|named|name) ["']([^"']+)["']""
 
 def sql(query: str, /, **tables: Any) -> pl.LazyFrame:
     """Run a query lazily. A table is anything that `scan` takes, and no other file is reached."""
-    frames = {name: scan(source, None) for name, source in tables.items()}
+    frames = {name: _widened(scan(source, None)) for name, source in tables.items()}
     context = pl.SQLContext(frames, allow_file_reads=False, allow_file_writes=False)
     try:
         result = context.execute(with_float_literals(query))
@@ -24,6 +24,12 @@ def sql(query: str, /, **tables: Any) -> pl.LazyFrame:
     except pl.exceptions.PolarsError as error:
         raise SchemaError(_explain(error, frames)) from None
     return result
+
+
+def _widened(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """Polars computes in a column's own type, so the sum of an int32 column would wrap at 2^31."""
+    narrow = pl.selectors.by_dtype(pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32)
+    return frame.with_columns(narrow.cast(pl.Int64))
 
 
 def _explain(error: Exception, frames: dict[str, pl.LazyFrame]) -> str:

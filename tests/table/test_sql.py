@@ -56,6 +56,12 @@ def test_dividing_by_a_number_with_a_point_gives_exact_floats():
     assert result.tolist() == pytest.approx([1 / 255, 128 / 255, 1.0], rel=1e-15)
 
 
+def test_narrow_integers_do_not_wrap():
+    table = pl.DataFrame({"i": [2**30] * 4, "u": [200] * 4}, schema={"i": pl.Int32, "u": pl.UInt8})
+    result = colds.sql("SELECT sum(i) AS a, max(u + u) AS b, min(u - 201) AS c FROM t", t=table)
+    assert result.collect().row(0) == (2**32, 400, -1)
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
