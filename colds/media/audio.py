@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import re
+import wave
 from typing import Any
 
 import numpy as np
@@ -42,27 +43,58 @@ def read_sound(
     content: bytes, sample_rate: int | None, duration: float | None
 ) -> tuple[Samples, int]:
     """The samples, at least the first `duration` seconds of them, and their rate."""
-    try:
-        with soundfile.SoundFile(io.BytesIO(content)) as file:
-            rate = int(file.samplerate)
-            samples = _read(file, max(rate, sample_rate or 0), duration)
-    except soundfile.LibsndfileError as error:
-        reason = error.error_string.rstrip(".") or "its data is damaged"
-        raise DataError(f"is not a whole WAV or FLAC file ({reason}).") from None
+    samples, rate = _plain_wav(content, sample_rate, duration) or _any_sound(
+        content, sample_rate, duration
+    )
     if sample_rate in (None, rate):
         return samples, rate
     return soxr.resample(samples, rate, sample_rate), sample_rate
 
 
-def _read(file: Any, highest_rate: int, duration: float | None) -> Samples:
+def _plain_wav(
+    content: bytes, sample_rate: int | None, duration: float | None
+) -> tuple[Samples, int] | None:
+    """A whole 16-bit WAV file, the usual case, without libsndfile's lock and Python callbacks."""
+    try:
+        with wave.open(io.BytesIO(content)) as file:
+            channels, width, rate, frames, *_ = file.getparams()
+            whole = int.from_bytes(content[4:8], "little") + 8 == len(content)
+            if not whole or width != 2 or not 0 < frames <= _limit(rate, sample_rate):
+                return None
+            wanted = _wanted(frames, rate, duration)
+            pcm = np.frombuffer(file.readframes(wanted), np.int16).reshape(wanted, channels)
+    except (wave.Error, EOFError, RuntimeError, ValueError):
+        return None
+    return to_mono(pcm), rate
+
+
+def _any_sound(
+    content: bytes, sample_rate: int | None, duration: float | None
+) -> tuple[Samples, int]:
+    try:
+        with soundfile.SoundFile(io.BytesIO(content)) as file:
+            return _read(file, sample_rate, duration), file.samplerate
+    except soundfile.LibsndfileError as error:
+        reason = error.error_string.rstrip(".") or "its data is damaged"
+        raise DataError(f"is not a whole WAV or FLAC file ({reason}).") from None
+
+
+def _limit(rate: int, sample_rate: int | None) -> int:
+    """The most frames that a file may give."""
+    return MAX_SAMPLES * rate // max(rate, sample_rate or 1)
+
+
+def _wanted(frames: int, rate: int, duration: float | None) -> int:
+    return min(frames, math.ceil((duration + _RESAMPLER_REACH) * rate)) if duration else frames
+
+
+def _read(file: Any, sample_rate: int | None, duration: float | None) -> Samples:
     for announced, found in _CUT.findall(file.extra_info):
         # One byte may be the padding of an odd size, which some writers leave out.
         if not announced or int(found) + 1 < int(announced) < _UNKNOWN_BYTES:
             raise _cut_off()
-    limit = MAX_SAMPLES * file.samplerate // highest_rate
-    wanted = file.frames
-    if duration is not None:
-        wanted = min(wanted, math.ceil((duration + _RESAMPLER_REACH) * file.samplerate))
+    limit = _limit(file.samplerate, sample_rate)
+    wanted = _wanted(file.frames, file.samplerate, duration)
     if limit < wanted < _UNKNOWN_FRAMES:
         raise _too_long()
 
@@ -90,11 +122,11 @@ def to_mono(samples: npt.NDArray[Any]) -> Samples:
             f"a sound is (samples,) or (samples, channels) of int16, float32 or float64, not "
             f"{samples.shape} of {samples.dtype}."
         )
-    first, *others = samples.reshape(len(samples), -1).T
-    mono: Samples = first.astype(np.float32)
-    for channel in others:
-        mono += channel
-    mono *= 1 / (_FULL_SCALE[samples.dtype.type] * (1 + len(others)))
+    channels = samples.reshape(len(samples), -1).T
+    weight = np.float32(1 / (_FULL_SCALE[samples.dtype.type] * len(channels)))
+    mono: Samples = np.multiply(channels[0], weight, dtype=np.float32)
+    for channel in channels[1:]:
+        mono += channel * weight
     if samples.dtype.kind == "f" and not np.isfinite(mono).all():
         raise DataError("holds samples that are NaN or infinite.")
     return mono

@@ -14,13 +14,15 @@ import numpy as np
 import numpy.typing as npt
 from numpy.lib.stride_tricks import as_strided
 
+from colds.media.opencv import one_thread
+
 Floats = npt.NDArray[np.float32]
 
 _BLOCK = 1 << 18  # values transformed at a time, so that they stay in the CPU's cache
 # A band spans few bins, so the mel matrix is applied as small dense tiles. That skips most of its
 # zeros, and each product stays below the size at which BLAS starts threads of its own.
 _TILE_BANDS = 16
-_TILE_FRAMES = 32
+_TILE_FRAMES = 16
 
 
 class LogMelTransform:
@@ -58,12 +60,15 @@ class LogMelTransform:
         tiled = -(-len(frames) // _TILE_FRAMES) * _TILE_FRAMES
         step = min(tiled, max(1, _BLOCK // self.fft // _TILE_FRAMES) * _TILE_FRAMES)
         mel = np.empty((tiled, self.bands), np.float32)
-        padded = np.zeros((step, self.fft), np.float32)
+        scratch = np.empty((step, self.fft), np.float32)
         for start in range(0, tiled, step):
             block, out = frames[start : start + step], mel[start : start + step]
-            np.einsum("fs,s->fs", block, self.hann, out=padded[: len(block), : len(self.hann)])
+            spectra = scratch[: len(out)]
+            spectra[:, len(self.hann) :] = spectra[len(block) :] = 0
+            np.einsum("fs,s->fs", block, self.hann, out=spectra[: len(block), : len(self.hann)])
             # OpenCV packs a row as bin 0, then the real and imaginary part of each later bin.
-            spectra = cv2.dft(padded[: len(out)], flags=cv2.DFT_ROWS)
+            with one_thread:
+                cv2.dft(spectra, spectra, cv2.DFT_ROWS)
             magnitudes = np.abs(spectra[:, 1 : 1 + 2 * self.bins].view(np.complex64))
             stacks = magnitudes.reshape(-1, _TILE_FRAMES, self.bins)
             results = out.reshape(-1, _TILE_FRAMES, self.bands)

@@ -77,7 +77,7 @@ def time_ranks(keys: pl.DataFrame) -> Ids:
 
 
 def _ranks(values: pl.Series) -> Ids:
-    return np.subtract(values.rank("dense").to_numpy(), 1, dtype=np.int64)
+    return np.asarray((values.rank("dense") - 1).to_numpy(), np.int64)
 
 
 def _sortable(column: pl.Series) -> pl.Series:

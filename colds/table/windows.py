@@ -94,10 +94,13 @@ class _Output:
         values = column.gather(rows[places.ravel()])
         if self.length is None:
             return values
-        # Polars' own `reshape` would spread the elements of cells that are lists.
-        flat = values.to_arrow(compat_level=pl.CompatLevel.newest())
-        runs = pa.FixedSizeListArray.from_arrays(flat, self.length)
-        return pl.Series(runs).cast(self.dtype(column.dtype))
+        if isinstance(column.dtype, pl.List):
+            # `reshape` would spread the elements of the lists themselves.
+            runs = pl.Series(pa.FixedSizeListArray.from_arrays(values.to_arrow(), self.length))
+        else:
+            inner = column.dtype.shape if isinstance(column.dtype, pl.Array) else ()
+            runs = values.reshape((len(starts), self.length, *inner))
+        return runs.cast(self.dtype(column.dtype))
 
 
 @dataclass(frozen=True)

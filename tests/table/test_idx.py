@@ -34,8 +34,8 @@ def test_three_forms_of_mnist_give_the_same_digits(data):
     np.testing.assert_array_equal(from_csv[0], images[:10])
     np.testing.assert_array_equal(from_csv[1], labels[:10])
 
-    wide = data / "parquet/mnist_test_wide.parquet"
-    names = [name for name in colds.scan(wide).collect_schema() if name != "label"]
+    wide = colds.scan(data / "parquet/mnist_test_wide.parquet").rename({"y": "label"})
+    names = [f"x{pixel}" for pixel in range(784)]
     from_parquet = digits(wide, columns | {"image": columns["image"].replace(columns=names)})
     np.testing.assert_array_equal(from_parquet[0], images)
     np.testing.assert_array_equal(from_parquet[1], labels)

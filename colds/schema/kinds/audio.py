@@ -100,6 +100,10 @@ class Audio(Media):
                 f"{self._span[0] / self._rate:g} seconds."
             )
 
+    @property
+    def drawn_as(self) -> str:
+        return "spectrogram" if self.log_mel else "curve"
+
     @cached_property
     def _preset(self) -> _Preset | None:
         return _PRESETS[self.log_mel] if isinstance(self.log_mel, str) else None
