@@ -76,8 +76,10 @@ class Converter:
         return wanted
 
     def empty_block(self) -> Block:
-        fields = self.part.reader.fields
-        frame = pl.DataFrame(schema={name: fields[name] for name in self.wanted})
+        fields, match = self.part.reader.fields, self.part.match
+        single = (names[0] for name, names in match.fields.items() if name not in match.spread)
+        names = [name for name in (*single, *match.undeclared) if name in self.wanted]
+        frame = pl.DataFrame(schema={name: fields[name] for name in names})
         return Block(frame, lambda row: {}, trimmed=True)
 
     def convert(self, block: Block, skip: Collection[str] = ()) -> Converted:
@@ -97,15 +99,33 @@ class Converter:
                 origin = Origin(root=origin.root, scanned=origin.scanned)
                 column = _read(name, kind, computed, origin, False, problems, derived=True)
             elif name in self.part.match.spread:
-                column = kind.join([
-                    _read(field, kind.element, cells[field], origin, block.trimmed, problems)
-                    for field in self.part.match.fields[name]
-                ])  # fmt: skip
+                column = self._spread(name, kind, cells, block, problems)
             else:
                 source = cells[self.part.match.fields[name][0]]
                 column = _read(name, kind, source, origin, block.trimmed, problems)
             values[name] = column.alias(name)
         return values, problems
+
+    def _spread(
+        self,
+        name: str,
+        kind: Kind,
+        cells: dict[str, pl.Series],
+        block: Block,
+        problems: list[Problem],
+    ) -> pl.Series:
+        """One column from a field for each element. Most of the many are ready as they are."""
+        origin, element = self.part.origin, kind.element
+        if not block.frame.height:
+            return kind.read(pl.Series(dtype=pl.String), origin)[0]
+        ready = None if element.na or origin.csv.na else element.cell_dtype()
+        return kind.join([
+            part
+            if part.dtype == ready and not part.has_nulls()
+            else _read(field, element, part, origin, block.trimmed, problems)
+            for field in self.part.match.fields[name]
+            for part in [cells[field]]
+        ])  # fmt: skip
 
     def _undeclared(self, name: str, cells: dict[str, pl.Series], block: Block) -> pl.Series:
         dtype = self.table.undeclared[name]

@@ -141,7 +141,7 @@ def _column_forms(block: Block, known_text: set[str]) -> dict[str, int]:
     found: dict[str, int] = {}
     height = block.frame.height
     if height and (text := [column for column in block.frame if column.name in known_text]):
-        empty = joined(text).is_null().to_numpy().reshape(-1, height).any(axis=1)
+        empty = np.logical_or.reduce(joined(text).is_null().to_numpy().reshape(-1, height), axis=1)
         found |= {c.name: Form.EMPTY.value * bool(e) for c, e in zip(text, empty, strict=True)}
     if height and (rest := [column for column in block.frame if column.name not in known_text]):
         forms = np.bitwise_or.reduce(forms_of(joined(rest)).reshape(-1, height), axis=1)

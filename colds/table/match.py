@@ -120,7 +120,7 @@ class _ByName:
         raise self._error(column, reason)
 
     def _match_counted(self, counted: list[tuple[str, int]]) -> None:
-        """Arrays that name no columns take the next so many, or the one numbered series that fits."""
+        """Arrays that name no columns take the next so many, or the numbered series that fits."""
         exact = len(self._free()) == sum(count for _, count in counted)
         for name, count in counted:
             free = self._free()

@@ -6,7 +6,7 @@ import heapq
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,9 @@ import polars as pl
 from colds.errors import DataError, Skips
 from colds.schema.kinds.base import Values
 from colds.table.convert import Converter, Problem, refused
+from colds.table.csv import CsvReader
 from colds.table.formats.base import Block
-from colds.table.sources import Table
+from colds.table.sources import Part, Table
 from colds.threads import map_ordered, usable_cpus
 
 Result = TypeVar("Result")
@@ -34,9 +35,15 @@ def stream(
     names = [*names, *(table.schema if skips.limit or skips.errors else ())]
 
     def tasks() -> Iterator[tuple[Converter, Callable[[], Block]]]:
-        for part in table.parts:
-            converter = Converter(table, part, names)
-            for parse in part.reader.blocks(converter.wanted):
+        for _, alike in itertools.groupby(table.parts, _likeness):
+            first, *others = alike
+            converter = Converter(table, first, names)
+            if isinstance(first.reader, CsvReader):
+                readers = [cast(CsvReader, part.reader) for part in others]
+                blocks = first.reader.blocks_with(readers, converter.wanted)
+            else:
+                blocks = first.reader.blocks(converter.wanted)
+            for parse in blocks:
                 yield converter, parse
 
     def run(task: tuple[Converter, Callable[[], Block]]) -> tuple[Block, Result, list[Problem]]:
@@ -49,6 +56,13 @@ def stream(
             for errors in errors_by_row(block, problems):
                 skips.add(*errors)
             yield result
+
+
+def _likeness(part: Part) -> object:
+    """Equal for CSV shards that can be read as one file."""
+    if isinstance(part.reader, CsvReader):
+        return id(part.match), part.origin.root, part.reader.shape
+    return object()
 
 
 def errors_by_row(block: Block, problems: list[Problem]) -> Iterator[list[DataError]]:
@@ -76,7 +90,7 @@ def good_rows(block: Block, problems: list[Problem]) -> Values:
 def typed_frames(
     table: Table, names: list[str], skips: Skips, *, check_classes: bool = False
 ) -> Iterator[pl.DataFrame]:
-    """The named columns as `scan` gives them. `check_classes` also refuses what `features` would."""
+    """The named columns as `scan` gives them. `check_classes` refuses what `features` would."""
     schema = table.schema
     picky = [
         name

@@ -80,7 +80,7 @@ class DialectGuess:
         return ","
 
     def _without_comments(self, rows: list[Row]) -> list[Row]:
-        """A comment prefix also drops later rows, so it is chosen only where data cannot have it."""
+        """A comment prefix drops later rows too: it is chosen only where data cannot have it."""
         prefix = next((mark for mark in _COMMENTS if rows[0].text.startswith(mark)), None)
         body = [row for row in rows if not (prefix and row.text.startswith(prefix))]
         if not prefix or not body:
@@ -101,18 +101,18 @@ class DialectGuess:
         width, first = _usual_width(rows), rows[0].cells
         counts = len(first) > 2 and first[0].isdecimal() and first[1] == str(width - 1)
         if counts and len(rows) > 1 and not any(map(_NUMBER, first[2:])):
-            if self._choose("skip_rows", rows[0].line, "the first line counts rows and features"):
-                return rows[1:]
+            reason = "the first line counts rows and features"
+            return rows[1:] if self._choose("skip_rows", rows[0].line, reason) else rows
 
         def is_title(row: Row) -> bool:
             return 2 * sum(map(bool, row.cells)) <= width and not _NUMBER(row.cells[0])
 
         rest = list(itertools.dropwhile(is_title, rows))
-        if 0 < len(rest) < len(rows) and all(rest[0].cells[1:width]) and _is_header(rest):
-            # A header with few names, above text alone, could be taken for a title.
-            if _shapes(rest[1:]) or len(first) < width:
-                reason = "a title is above the header"
-                return rest if self._choose("skip_rows", rest[0].line - 1, reason) else rows
+        titled = 0 < len(rest) < len(rows) and all(rest[0].cells[1:width]) and _is_header(rest)
+        # A header with few names, above text alone, could be taken for a title.
+        if titled and (_shapes(rest[1:]) or len(first) < width):
+            reason = "a title is above the header"
+            return rest if self._choose("skip_rows", rest[0].line - 1, reason) else rows
         return rows
 
     def _number_marks(self, cells: list[str]) -> None:

@@ -24,6 +24,7 @@ Choice = tuple[Kind, str]
 SMALLEST_SIDE = 8
 _SENTINELS = (-99, -200, -999, -9999, -99999, -999999, -99.9, -999.9, -9999.9, -32768)
 _TRUTHS = ({"true", "false"}, {"yes", "no"}, {"t", "f"}, {"y", "n"})
+_GROUPED_OR_FRACTION = re.compile(r"[+-]?\d+([.,]\d+)*").fullmatch
 _LONGEST_CLASS = 100
 _MOST_NUMBERED_CLASSES = 100
 
@@ -44,8 +45,8 @@ def choose(name: str, profile: Profile, target: bool) -> Choice | None:
 
 
 def _filled_kind(name: str, profile: Profile, target: bool) -> Choice | None:
-    dtype, marks = profile.dtype, sorted(profile.marks)
-    sure = [mark for mark in marks if mark in SURE_MARKS]
+    dtype, marks = profile.dtype, tuple(sorted(profile.marks))
+    sure = tuple(mark for mark in marks if mark in SURE_MARKS)
     if profile.grid and profile.grid.sound:
         size = dtype.shape if isinstance(dtype, pl.Array) else min(profile.grid.sizes)
         kind, reason = grid_kind(profile.grid, size, separator=profile.grid.separator)
@@ -73,9 +74,9 @@ def _filled_kind(name: str, profile: Profile, target: bool) -> Choice | None:
     if spelled == "bool" or words in _TRUTHS:
         return Bool(na=marks), " or ".join(sorted(words, reverse=True))
     first = str(profile.samples[0][0]) if profile.samples else ""
-    if dtype is None and any(re.fullmatch(r"[+-]?\d+,\d+", cell) for cell, _ in profile.samples):
-        if all(re.fullmatch(r"[+-]?[\d.,]+", cell) for cell, _ in profile.samples):
-            return Column("string", na=marks), "numbers with commas: set decimal or thousands"
+    cells = [str(cell) for cell, _ in profile.samples]
+    if "," in "".join(cells) and all(map(_GROUPED_OR_FRACTION, cells)):
+        return Column("string", na=marks), "numbers with commas: set decimal or thousands"
     classes = len((profile.distinct or set()) - set(sure))
     repeats = 0 < 2 * classes <= profile.rows - profile.empty
     if profile.samples and profile.longest <= _LONGEST_CLASS and (target or repeats):
@@ -97,10 +98,10 @@ def _typed(name: str, profile: Profile, dtype: pl.DataType, target: bool) -> Cho
 
 def _number(name: str, profile: Profile, spelled: str, target: bool) -> Choice:
     numbers = profile.numbers
-    na: list[Any] = sorted(profile.marks)
+    na: tuple[Any, ...] = tuple(sorted(profile.marks))
     low, *others = numbers.lowest or [0]
     if low in _SENTINELS and others and others[0] > low / 10:
-        na.append(int(low) if low.is_integer() else low)
+        na += (int(low) if low.is_integer() else low,)
         low = others[0]
     if target and spelled == "int64" and _numbers_classes(name, profile):
         return Label(na=na), "the target, with a few whole numbers; for regression, use float32"

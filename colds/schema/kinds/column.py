@@ -141,7 +141,8 @@ class Column(Kind):
         if not self.normalize:
             return values
         offset, unit = self._offset_and_unit
-        return values.astype("float64") * unit + offset
+        decoded: Values = values.astype("float64") * unit + offset
+        return decoded
 
 
 def _filled(floats: Operand, value: float | None) -> Operand:

@@ -34,7 +34,8 @@ def chunks(location: str, pieces: Iterable[bytes], dialect: Dialect, line: int) 
             marks = Marks(held, dialect)
             end = _whole_records(marks)
             if end:
-                marks = marks if end == len(held) else Marks(held[:end], dialect)
+                if end < len(held):
+                    marks = marks.head(end) if marks.trusted else Marks(held[:end], dialect)
                 yield Chunk(marks, line)
                 line += marks.lines
             held = held[end:]

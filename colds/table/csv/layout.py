@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from colds.errors import DataError, show
@@ -43,6 +44,7 @@ class Row(NamedTuple):
     cells: list[str]  # trimmed; none if the quotes are broken
 
 
+@lru_cache(maxsize=4096)
 def header_key(name: str) -> str:
     """Equal for names that differ only in case, Unicode form or spacing."""
     return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
@@ -134,6 +136,13 @@ class _Start:
         rows = (row for row in self.rows(separator) if row.line > after)
         return list(itertools.islice(rows, _SAMPLE_RECORDS))
 
+    def _telling(self, separator: str, width: int | None, after: int = 0) -> list[Row]:
+        """As `_first`, but one full row is enough to show that no separator ends the lines."""
+        row = next((row for row in self.rows(separator) if row.line > after), None)
+        if row and len(row.cells) == width == _filled(row.cells):
+            return [row]
+        return self._first(separator, after)
+
     def _likeliest_separator(self) -> str:
         """The one that splits the first record, and most others into as many fields."""
 
@@ -149,7 +158,7 @@ class _Start:
 
     def _named_header(self) -> tuple[str, Row] | None:
         """The record that holds the schema's names, below any title."""
-        keys = {header_key(name) for name in self.expected.names}
+        keys = {*map(header_key, self.expected.names)}
 
         def found(row: Row) -> int:
             return len(keys.intersection(map(header_key, row.cells)))
@@ -189,7 +198,7 @@ class _Start:
             raise DataError(undecoded(header.text, self.csv.encoding), line=header.line)
         _check_width(len(header.cells), header.line)
 
-        rows = self._first(separator, after=header.line)
+        rows = self._telling(separator, len(header.cells), after=header.line)
         # An unnamed last column is a column only if something is written in it.
         filled = (_filled(row.cells) for row in rows if len(row.cells) == len(header.cells))
         width = max(_filled(header.cells), *filled, 0)
@@ -199,25 +208,21 @@ class _Start:
 
     def without_header(self) -> Layout:
         width = self.expected.width
-        if width is None:
-            separator = self._likeliest_separator()
-        else:
-            separator = self._separator_for(width)
-        rows = self._first(separator)
+        separator = self._likeliest_separator() if width is None else self._separator_for(width)
+        rows = self._telling(separator, width)
         if width is None:
             widths = [len(row.cells) for row in rows if row.cells]
             if not rows:
                 raise DataError("is empty, so its columns are unknown. Pass a schema.")
             width = max(widths[: None if self.csv.short_rows == "pad" else 1], default=1)
         _check_width(width, self.line)
-        names = self.expected.names
-        if rows and names and len(rows[0].cells) >= len(names):
-            if {*map(header_key, rows[0].cells)} >= {*map(header_key, names)}:
-                raise DataError(
-                    f"{show(rows[0].text)} is a header, but the schema has header=False. "
-                    "Remove that option, or set skip_rows to pass the line.",
-                    line=rows[0].line,
-                )
+        keys = {*map(header_key, self.expected.names)}
+        if rows and keys and keys <= {*map(header_key, rows[0].cells)}:
+            raise DataError(
+                f"{show(rows[0].text)} is a header, but the schema has header=False. "
+                "Remove that option, or set skip_rows to pass the line.",
+                line=rows[0].line,
+            )
         return Layout(
             Dialect.of(self.csv, separator),
             tuple(f"column_{index}" for index in range(width)),
@@ -230,7 +235,7 @@ class _Start:
         if len(self.separators) == 1:
             return self.separators[0]
         for separator in sorted(self._candidates(), key=lambda s: s != ",") if width > 1 else ():
-            rows = self._first(separator)
+            rows = self._telling(separator, width) if separator == "," else self._first(separator)
             fits = [_filled(row.cells) <= width <= len(row.cells) for row in rows]
             if any(fits) if separator == "," else all(fits):
                 return separator

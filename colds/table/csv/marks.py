@@ -6,6 +6,7 @@ takes on trust: that quotes pair up, and that each record has as many fields as 
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -127,6 +128,18 @@ class Marks:
         words = np.flatnonzero(self.ends)
         return int(words[-1]) * 64 + int(self.ends[words[-1]]).bit_length() if len(words) else 0
 
+    def head(self, length: int) -> Marks:
+        """The marks of the first whole records, without reading them again."""
+        head = copy.copy(self)
+        head.data = self.data[:length]
+        for name, mask in vars(self).items():
+            if isinstance(mask, np.ndarray):
+                vars(head)[name] = kept = mask[: (length + 63) // 64].copy()
+                kept[-1] &= ~np.uint64(0) >> np.uint64(-length % 64)
+        for count in ("lines", "rows"):
+            vars(head).pop(count, None)
+        return head
+
     @cached_property
     def rows(self) -> int:
         return self.lines if self.quotes is None else _count(self.ends)
@@ -197,12 +210,12 @@ def _count(mask: Mask) -> int:
 
 def _after(mask: Mask) -> Mask:
     """The bytes that follow a marked one."""
-    moved = mask << 1
+    moved = mask << _ONE
     moved[1:] |= mask[:-1] >> 63
     return moved
 
 
 def _before(mask: Mask) -> Mask:
-    moved = mask >> 1
+    moved = mask >> _ONE
     moved[:-1] |= mask[1:] << 63
     return moved

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from codecs import BOM_UTF8
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cache, partial
+from typing import Any
 
 import polars as pl
 
+from colds.errors import DataError
 from colds.files import display
 from colds.table.csv import stream
 from colds.table.csv.chunks import Chunk, chunks
@@ -44,29 +48,96 @@ class CsvReader:
         return dict.fromkeys(self.layout.names, pl.String())
 
     def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
-        csv, layout = self.expected.csv, self.layout
-        parser = Parser(layout, csv, wanted)
-        sizes = itertools.repeat(self.block_bytes)
-        with closing(stream.pieces(self.location, csv.encoding, sizes)) as source:
-            body = stream.without_first_lines(source, layout.first_line - 1)
-            body = stream.without_last_lines(body, csv.skip_footer)
-            for chunk in chunks(self.location, body, layout.dialect, layout.first_line):
-                yield partial(self._block, chunk, parser)
+        return self.blocks_with((), wanted)
 
-    def _block(self, chunk: Chunk, parser: Parser) -> Block:
-        marks, path = _tidied(chunk.marks), display(self.location)
+    def blocks_with(
+        self, others: Sequence[CsvReader], wanted: Wanted
+    ) -> Iterator[Callable[[], Block]]:
+        """The blocks of this file and of others of the same `shape`. Small files share a block."""
+        parser = Parser(self.layout, self.expected.csv, wanted)
+        small: list[tuple[CsvReader, bytes]] = []
+        held = 0
+        for reader in (self, *others):
+            body = reader._small_body() if others else None
+            if body is not None:
+                small.append((reader, body))
+                held += len(body)
+            if body is None or held >= self.block_bytes:
+                yield from self._joined(small, parser)
+                small, held = [], 0
+            if body is None:
+                yield from reader._own_blocks(reader._body(self.block_bytes), parser)
+        yield from self._joined(small, parser)
+
+    @property
+    def shape(self) -> object:
+        return self.layout.dialect, self.layout.names, self.layout.spare, self.layout.header
+
+    def _body(self, piece_bytes: int) -> Generator[bytes, None, None]:
+        csv = self.expected.csv
+        sizes = itertools.repeat(piece_bytes)
+        with closing(stream.pieces(self.location, csv.encoding, sizes)) as source:
+            body = stream.without_first_lines(source, self.layout.first_line - 1)
+            yield from stream.without_last_lines(body, csv.skip_footer)
+
+    def _own_blocks(self, body: Iterable[bytes], parser: Parser) -> Iterator[Callable[[], Block]]:
+        path = display(self.location)
+        for chunk in chunks(self.location, body, self.layout.dialect, self.layout.first_line):
+            yield partial(self._block, chunk, parser, lambda line: {"path": path, "line": line})
+
+    def _small_body(self) -> bytes | None:
+        """All records, if they are few. None too for an error, which is raised in its turn."""
+        try:
+            with closing(self._body(self.block_bytes // 8)) as pieces:
+                body = next(pieces, b"")
+                whole = next(pieces, None) is None
+        except (DataError, stream.RecordTooLongError):
+            return None
+        return body if whole else None
+
+    def _joined(
+        self, small: list[tuple[CsvReader, bytes]], parser: Parser
+    ) -> Iterator[Callable[[], Block]]:
+        small = [(reader, body) for reader, body in small if body.strip(b"\r\n")]
+        if not small:
+            return
+        bodies = [body.rstrip(b"\r\n") + b"\n" for _, body in small]
+        marks = Marks(b"".join(bodies), self.layout.dialect)
+        quote = self.layout.dialect.quote.encode()
+        closed = marks.quotes is None or not any(body.count(quote) % 2 for body in bodies)
+        if not (closed and self._regular(marks) and (marks.ascii or BOM_UTF8 not in marks.data)):
+            for reader, body in small:
+                yield from reader._own_blocks([body], parser)
+            return
+
+        @cache
+        def starts() -> list[int]:
+            return [0, *itertools.accumulate(len(body.splitlines()) for body in bodies)]
+
+        def locate(line: int) -> dict[str, Any]:
+            index = bisect.bisect(starts(), line) - 1
+            reader = small[index][0]
+            line += reader.layout.first_line - starts()[index]
+            return {"path": display(reader.location), "line": line}
+
+        yield partial(self._block, Chunk(marks, 0), parser, locate)
+
+    def _block(
+        self, chunk: Chunk, parser: Parser, locate: Callable[[int], dict[str, Any]]
+    ) -> Block:
+        marks = _tidied(chunk.marks)
         if self._regular(marks):
             quote = None if marks.quotes is None else self.layout.dialect.quote
             frame = parser.parse(marks.data, marks.rows, quote, self.layout.spare)
             if frame.height == marks.rows and self._all_are_data(marks, frame):
                 lines = cache(partial(_lines, marks.data, marks.dialect, chunk.line))
                 trimmed = all(dtype.is_numeric() for dtype in frame.dtypes) or marks.trimmed
-                return Block(frame, lambda row: {"path": path, "line": lines()[row]}, (), trimmed)
+                return Block(frame, lambda row: locate(lines()[row]), (), trimmed)
         fixed = repair(chunk, self.layout, self.expected)
         return Block(
             parser.parse(fixed.data, len(fixed.lines), '"', spare=0),
-            lambda row: {"path": path, "line": fixed.lines[row]},
-            [fault.at(path=path) for fault in fixed.faults],
+            lambda row: locate(fixed.lines[row]),
+            [DataError(f.reason, column=f.column, **locate(f.line or 0)) for f in fixed.faults],
         )
 
     def _regular(self, marks: Marks) -> bool:

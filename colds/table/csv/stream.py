@@ -19,7 +19,7 @@ from colds.files import display, is_url, open_file
 LONGEST_RECORD = 64 * 2**20
 
 # Bytes that an encoding refuses become 0xFF, which is never UTF-8, so each is reported on its line.
-codecs.register_error("colds.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("colds.mark", lambda error: ("\udcff", error.end))
 
 
 class RecordTooLongError(Exception):

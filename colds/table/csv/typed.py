@@ -8,6 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from colds.schema.csv_options import CsvOptions
+from colds.schema.numbers import all_finite
 from colds.table.csv.layout import Layout
 from colds.table.formats.base import Wanted
 
@@ -71,7 +72,7 @@ class Parser:
 
 
 def _finite(frame: pl.DataFrame) -> bool:
-    return all(column.is_finite().all() for column in frame if column.dtype.is_float())
+    return all(all_finite(column) or column.is_finite().all() for column in frame.get_columns())
 
 
 def _cast(text: pl.Series, dtype: pl.DataType) -> pl.Series | None:
