@@ -19,7 +19,7 @@ from colds.files.locations import display, is_url
 def expecting(format_name: str, location: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (pa.ArrowException, OSError, IndexError, UnicodeDecodeError) as error:
         if getattr(error, "errno", None):
             reason = f"cannot be read ({os.strerror(error.errno)})."  # type: ignore[union-attr,arg-type]
         else:

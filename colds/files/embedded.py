@@ -9,7 +9,9 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from colds.errors import DataError
 from colds.files.arrow import expecting, flatten, open_arrow, read_leaves
+from colds.files.locations import display
 from colds.files.read import expect_version
 
 KEPT_BYTES = 256 << 20
@@ -27,7 +29,9 @@ def read_embedded(file: str, version: str, leaf: int, group: int, index: int) ->
         if values is None:
             values = _read_group(*key)
         _keep(key, values)
-    content: bytes = values[index].as_py()
+    content: bytes | None = values[index].as_py() if index < len(values) else None
+    if content is None:
+        raise DataError("holds no file where a cell says that it does.", path=display(file))
     return content
 
 

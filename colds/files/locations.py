@@ -20,7 +20,7 @@ _PASSWORD = re.compile(f"^({SCHEME})(?:[^/]*@|[^/:[]*:(?![0-9]*/).*@)")
 
 
 def is_url(location: str) -> bool:
-    return _URL.match(location) is not None
+    return "://" in location and _URL.match(location) is not None
 
 
 def host_of(location: str) -> str | None:

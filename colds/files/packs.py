@@ -119,7 +119,7 @@ def read_footer(location: str, shard: Shard) -> bytes:
         with suppress(remote.MissingError):
             footer, (size, _) = remote.read_stamped(location, start, shard.footer_size)
     elif os.path.exists(location) and (size := os.path.getsize(location)) == shard.size:
-        footer = read_range(location, start, min(size, shard.footer_size))
+        footer = read_range(location, start, shard.size - start)
     if size is None:
         fault = "is missing"
     elif size != shard.size:

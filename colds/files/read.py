@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import os
+import stat
 import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,6 +21,9 @@ from colds.files.locations import MARK, display, is_url
 # Enough for 4,000 files a second at 30 ms each. Threads start only when they are needed.
 _REQUESTS_IN_FLIGHT = 128
 _READ_AHEAD = 4 << 20
+# Opening a pipe must not wait for a writer.
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_LARGEST_MEMBER = 1 << 31
 
 
 def open_file(location: str) -> BinaryIO:
@@ -40,8 +45,7 @@ def read_bytes(location: str) -> bytes:
     if is_url(location):
         return remote.read(location)
     try:
-        with open(location, "rb", buffering=0) as file:
-            return file.readall()
+        return _read_local(location, 0, None)
     except OSError as error:
         raise _unreadable(location, error) from None
 
@@ -53,9 +57,7 @@ def read_range(location: str, offset: int, length: int) -> bytes:
     if is_url(location):
         return remote.read_ranges(location, [(offset, length)])[0]
     try:
-        with open(location, "rb", buffering=0) as file:
-            file.seek(offset)
-            return file.read(length)
+        return _read_local(location, offset, length)
     except OSError as error:
         raise DataError(f"cannot be read ({error.strerror}).", path=location) from None
 
@@ -105,23 +107,46 @@ def _cancel(futures: list[Future[Any]]) -> None:
         future.cancel()
 
 
+def _read_local(path: str, offset: int, length: int | None) -> bytes:
+    """Each system call hands over the GIL, which a file object would do twice as often."""
+    descriptor = os.open(path, _OPEN_FLAGS)
+    try:
+        if length is None:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(errno.EINVAL, "It is a folder, a pipe or a device")
+            length = status.st_size
+        elif offset:
+            os.lseek(descriptor, offset, os.SEEK_SET)
+        content = os.read(descriptor, length)
+        while len(content) < length and (more := os.read(descriptor, length - len(content))):
+            content += more
+        return content
+    finally:
+        os.close(descriptor)
+
+
 def _read_member(location: str) -> bytes:
     name, file, *place = location.split(MARK)
     match place:
-        case [offset, length, checksum] if (offset + length).isdecimal():
-            content = read_range(file, int(offset or 0), int(length or 0))
+        case [offset, length, checksum] if _is_number(offset, 18) and _is_number(length, 10):
+            content = read_range(file, int(offset), min(int(length), _LARGEST_MEMBER))
             if str(xxhash.xxh3_64_intdigest(content)) == checksum:
                 return content
             raise DataError(
                 f"is cut or altered where it holds {name!r}. Copy the pack or pack it again.",
                 path=display(file),
             )
-        case [leaf, group, index, version] if all(map(str.isdecimal, (leaf, group, index))):
+        case [leaf, group, index, version] if all(_is_number(n, 9) for n in (leaf, group, index)):
             # Loose files and packs are read without loading PyArrow.
             from colds.files.embedded import read_embedded
 
             return read_embedded(file, version, int(leaf), int(group), int(index))
     raise DataError("a path cannot hold a NUL character.", path=name)
+
+
+def _is_number(text: str, digits: int) -> bool:
+    return text.isdecimal() and len(text) <= digits
 
 
 def _unreadable(location: str, error: OSError) -> DataError:

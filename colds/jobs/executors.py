@@ -13,6 +13,7 @@ Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 Executor = Literal["threads", "ray"]
+Progress = Callable[[int], object] | None  # is told, in the caller's thread, of rows just finished
 # Takes a part, and how many threads it may use. It may be run again if its worker dies.
 Work = Callable[[Part, int], Result]
 

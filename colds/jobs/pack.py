@@ -13,10 +13,10 @@ import polars as pl
 from colds import files
 from colds.errors import DataError, SchemaError, Skips
 from colds.files import named
-from colds.jobs.executors import Executor, require_executor, run
-from colds.jobs.inspector import file_kinds, files_of, in_parts
+from colds.jobs.executors import Executor, Progress, require_executor, run
+from colds.jobs.inspector import file_kinds, in_parts, locations_in
 from colds.jobs.pack_folder import PackFolder
-from colds.jobs.pack_shard import Packing, locations_in
+from colds.jobs.pack_shard import Packing, size_of
 from colds.schema.schema import Location, Schema
 from colds.table.keys import whole_number
 from colds.table.sources import Source, Table, open_table
@@ -50,6 +50,7 @@ def pack(
     max_errors: int = 0,
     shard_rows: int | None = None,
     executor: Executor = "threads",
+    progress: Progress = None,
 ) -> Packed:
     """Write the pack `out`, whole or not at all. Running it again keeps the finished shards.
 
@@ -88,6 +89,8 @@ def pack(
             staged[shard] = location
             for error in skipped:
                 skips.add(error)
+            if progress:
+                progress(shard.rows + len(skipped))
     folder.finish(schema_text, staged)
     rows, size = sum(shard.rows for shard in staged), sum(shard.size for shard in staged)
     return Packed(files.display(folder.location), rows, len(staged), size, skips.errors)
@@ -150,10 +153,9 @@ def _rows_to_a_shard(packing: Packing, sample: pl.DataFrame) -> int:
         return 1
     rows = _SHARD_TABLE_BYTES * sample.height / max(1, sample.estimated_size())
     if file_kinds(packing.schema):
-        fetched = list(packing.fetch(0, sample.head(_SAMPLE_ROWS), usable_cpus()))
-        cells = (cell for row in fetched if isinstance(row, dict) for cell in row.values())
-        size = sum(len(file.content) for cell in cells for file in files_of(cell))
-        rows = min(rows, _MOST_ROWS_WITH_FILES, _SHARD_BYTES * len(fetched) / max(1, size))
+        verdicts = packing.fetch(0, sample.head(_SAMPLE_ROWS), usable_cpus())
+        sizes = [size_of(verdict.contents) for verdict in verdicts]
+        rows = min(rows, _MOST_ROWS_WITH_FILES, _SHARD_BYTES * len(sizes) / max(1, sum(sizes)))
     return 1 << max(0, int(rows).bit_length() - 1)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,11 +17,10 @@ from colds.files import packs
 from colds.files.arrow import expecting, open_arrow
 from colds.files.locations import child
 from colds.files.read import stamp
-from colds.jobs.inspector import Cells, Inspector, file_kinds, files_of
+from colds.jobs.inspector import Cells, Inspector, Verdict, file_kinds, files_of, locations_in
 from colds.jobs.pack_folder import writing
-from colds.jobs.pack_writer import Cell, Row, Stored, write_shard
+from colds.jobs.pack_writer import Row, Stored, write_shard
 from colds.schema.schema import Schema
-from colds.threads import map_ordered
 
 # Parquet counts a page's bytes in 32 bits, and a page holds whole rows.
 MOST_ROW_BYTES = 1 << 30
@@ -63,55 +62,27 @@ class Packing:
 
     def fetch(
         self, first_row: int, frame: pl.DataFrame, threads: int
-    ) -> Generator[Any, None, None]:
-        """Each row's files as they will be stored, or what is wrong with them."""
-        inspector = Inspector(self.schema)
-        media = frame.select(pl.selectors.by_name(inspector.kinds))
-        step = max(1, min(64, self.shard_rows // _CHUNKS_IN_A_SHARD))
-        chunks = (
-            (start, chunk, files.start_reads(locations_in(chunk)))
-            for start in range(0, media.height, step)
-            for chunk in [media.slice(start, step)]
-        )
+    ) -> Generator[Verdict, None, None]:
+        inspector = Inspector(self.schema, keep=True, presize=self.presize)
+        chunk_rows = max(1, min(64, self.shard_rows // _CHUNKS_IN_A_SHARD))
+        return inspector.verdicts(first_row, frame, threads, chunk_rows)
 
-        def fetch_chunk(item: tuple[int, pl.DataFrame, Callable[[str], bytes]]) -> list[Any]:
-            start, chunk, read = item
-            rows = enumerate(chunk.iter_rows(named=True), first_row + start)
-            return [self._fetch_row(inspector, row, cells, read) for row, cells in rows]
-
-        with closing(map_ordered(fetch_chunk, chunks, threads)) as results:
-            for chunk in results:
-                yield from chunk
-
-    def _fetch_row(
-        self, inspector: Inspector, row: int, cells: Cells, read: Callable[[str], bytes]
-    ) -> dict[str, Cell] | DataError:
-        def store(name: str, file: str | bytes) -> Stored:
-            content = read(file) if isinstance(file, str) else file
-            path = files.display(file).removeprefix(self.base) if isinstance(file, str) else None
-            return Stored(inspector.kinds[name].presize(content) if self.presize else content, path)
-
-        try:
-            stored = {name: _each(store, name, cell) for name, cell in cells.items()}
-            contents = {name: _each(_content, name, cell) for name, cell in stored.items()}
-            errors = inspector.inspect(row, contents).errors
-        except DataError as error:
-            errors = [error.at()]
-        if errors:
-            # Bytes have no name, so the row is tried again from its locations.
-            return (inspector.inspect(row, cells).errors or errors)[0]
-        if sum(len(file) for cell in contents.values() for file in files_of(cell)) > MOST_ROW_BYTES:
-            return DataError("a row of a pack holds at most 1 GiB of files.", row=row)
-        return stored
-
-    def _keep_good(self, fetched: Iterator[Any], skipped: list[DataError]) -> Iterator[Row]:
-        for number, result in enumerate(fetched):
-            if not isinstance(result, DataError):
-                yield number, result
+    def _keep_good(self, verdicts: Iterator[Verdict], skipped: list[DataError]) -> Iterator[Row]:
+        for number, (row, cells, errors, _, contents) in enumerate(verdicts):
+            if size_of(contents) > MOST_ROW_BYTES:
+                errors = [DataError("a row of a pack holds at most 1 GiB of files.", row=row)]
+            if not errors:
+                yield number, {name: self._stored(cells[name], contents[name]) for name in cells}
             elif len(skipped) < self.max_errors:
-                skipped.append(result)
+                skipped.append(errors[0])
             else:
-                raise result
+                raise errors[0]
+
+    def _stored(self, cell: Any, content: Any) -> Any:
+        if cell is None or isinstance(cell, list):
+            return cell and list(map(self._stored, cell, content))
+        path = files.display(cell).removeprefix(self.base) if isinstance(cell, str) else None
+        return Stored(content, path)
 
     def _fingerprint(self, frame: pl.DataFrame) -> str:
         """Changes with anything that would change the shard, the media files included."""
@@ -126,19 +97,8 @@ class Packing:
         return digest.hexdigest()
 
 
-def locations_in(media: pl.DataFrame) -> list[str]:
-    texts = (column for column in media if column.dtype in (pl.String, pl.List(pl.String)))
-    return [file for column in texts for cell in column.to_list() for file in files_of(cell)]
-
-
-def _each(function: Callable[[str, Any], Any], name: str, cell: Any) -> Any:
-    if isinstance(cell, list):
-        return [function(name, file) for file in cell]
-    return None if cell is None else function(name, cell)
-
-
-def _content(name: str, file: Stored) -> bytes:
-    return file.content
+def size_of(contents: Cells) -> int:
+    return sum(len(file) for cell in contents.values() for file in files_of(cell))
 
 
 def _version(location: str) -> str:

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import PIL.Image
@@ -94,3 +95,18 @@ def test_a_packs_altered_file_and_missing_shard_are_found(scenes, tmp_path):
 def test_a_source_that_names_nothing_is_an_error(tmp_path):
     with pytest.raises(colds.DataError, match="no such file"):
         colds.check(tmp_path / "absent.csv", SCHEMA)
+
+
+@pytest.mark.parametrize("names", [["id"], ["id", "rgb"]])
+def test_progress_counts_every_row(scenes, tmp_path, names):
+    checked, packed = [], []
+    colds.check([scenes, scenes], SCHEMA.select(names), progress=checked.append)
+    colds.pack(scenes, SCHEMA.select(names), tmp_path / "p", shard_rows=5, progress=packed.append)
+    assert (checked, packed) == ([12, 12], [5, 5, 2])
+
+
+def test_cells_that_name_no_ordinary_file_are_reported(scenes, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    cells = ["pipe", "rgb", "a\0b", "x" * 5000, "a\0rgb/0.png\0" + "9\0" * 2 + "9", "rgb/0.png"]
+    report = colds.check({"rgb": cells}, SCHEMA.select("rgb"), root=tmp_path)
+    assert report["column"].to_list() == ["rgb"] * 5

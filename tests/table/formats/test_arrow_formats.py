@@ -93,6 +93,7 @@ def test_files_of_other_writers_equal_duckdbs_reading(data):
 
 def test_embedded_files_become_locations(data, monkeypatch):
     monkeypatch.setattr(embedded, "KEPT_BYTES", 1)
+    embedded._kept.clear()
     file = data / "parquet/hf/fsdd_test.parquet"
     cells = read(ParquetReader(str(file)))["audio"]
     found = [{"bytes": read_bytes(cell), "path": display(cell)} for cell in cells]
