@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -14,7 +15,7 @@ from colds import files
 from colds.errors import DataError, SchemaError
 from colds.loader.buffers import Buffers
 from colds.loader.cache import Budget, PictureCache, RowCache
-from colds.loader.media_row import RowDecoder, frames_of, name_of
+from colds.loader.media_row import Row, RowDecoder, frames_of, name_of
 from colds.loader.outputs import RasterOutput, collate
 from colds.media.augment import Augmentations, Choices
 from colds.schema.kinds.base import Values
@@ -26,6 +27,9 @@ Cells = pl.Series | Values | Sequence[Any]
 # Sized pixels are written to the batch this many bytes at a time: enough to make Python's share
 # small, and few enough to stay in the CPU's cache.
 _GROUP_BYTES = 1 << 20
+_DECODED_BYTES = 3 << 20  # the same after decoding, which leaves nothing in that cache anyway
+_GROUP_PIXELS = 1 << 23  # of files that are read before the first of them is decoded
+_SMALL_BYTES = 1 << 15  # NumPy would give up the GIL for each copy, which takes longer than it
 
 
 class MediaColumns:
@@ -193,9 +197,9 @@ class MediaBatch:
         return arrays
 
     def _decode_rows(self, start: int, stop: int) -> None:
-        groups: dict[Any, tuple[list[int], list[Values]]] = {}
-        waiting = 0
-        for place, row in enumerate(self._rows[start:stop].tolist(), start):
+        opened: deque[Row] = deque()
+        pixels = 0
+        for place, number in enumerate(self._rows[start:stop].tolist(), start):
             cells = {name: column[place] for name, column in self._cells.items()}
             for name, held in self._cached.items():
                 if held[place]:
@@ -203,33 +207,50 @@ class MediaBatch:
             if not cells:
                 continue
             try:
-                decoded = self._decoder.decode(place, row, cells)
+                opened.append(self._decoder.open(place, number, cells))
             except DataError as error:
                 self.errors[place] = error
                 continue
-            for name, values in decoded.items():
+            pixels += opened[-1].pixels
+            if pixels >= _GROUP_PIXELS:
+                self._decode_group(opened)
+                pixels = 0
+        self._decode_group(opened)
+
+    def _decode_group(self, opened: deque[Row]) -> None:
+        """Empties `opened` row by row, which frees each row's full-size pixels."""
+        decoded, size = [], 0
+        while opened:
+            place = opened[0].place
+            try:
+                decoded.append((place, self._decoder.decode(opened.popleft())))
+            except DataError as error:
+                self.errors[place] = error
+            else:
+                for values in decoded[-1][1].values():
+                    size += values.nbytes
+            if size >= _DECODED_BYTES or not opened:
+                self._write_rows(decoded)
+                decoded, size = [], 0
+
+    def _write_rows(self, decoded: list[tuple[int, dict[str, Values]]]) -> None:
+        groups: defaultdict[Any, dict[int, Values]] = defaultdict(dict)
+        for place, row in decoded:
+            for name, values in row.items():
                 if name in self._whole_files:
                     self._whole_files[name][place] = values
-                    continue
-                key = (name, values.shape, values.dtype)
-                if key not in groups:
-                    groups[key] = ([], [])
-                places, group = groups[key]
-                places.append(place)
-                group.append(values)
-                waiting += values.nbytes
-            if waiting >= _GROUP_BYTES:
-                self._write_groups(groups)
-                groups, waiting = {}, 0
-        self._write_groups(groups)
-
-    def _write_groups(self, groups: Mapping[Any, tuple[list[int], list[Values]]]) -> None:
-        for (name, shape, _), (listed, group) in groups.items():
-            places = np.array(listed)
-            if len(group) == 1 and not self._choices.orientations[listed[0]]:
-                stack = np.ascontiguousarray(group[0])[None]
+                else:
+                    groups[name, values.shape, values.dtype][place] = values
+        for (name, shape, dtype), group in groups.items():
+            places, parts = np.array(list(group)), list(group.values())
+            if len(parts) == 1 and not self._choices.orientations[places[0]]:
+                stack = np.ascontiguousarray(parts[0])
+            elif parts[0].nbytes < _SMALL_BYTES:
+                whole: Any = map(np.ascontiguousarray, parts)
+                stack = np.frombuffer(bytearray().join(whole), dtype)
             else:
-                stack = np.concatenate(group).reshape(-1, *shape)
+                stack = np.concatenate(parts)
+            stack = stack.reshape(-1, *shape)
             if cache := self._columns.row_caches.get(name):
                 cache.keep(self._rows[places], stack)
             self._write(name, places, stack)

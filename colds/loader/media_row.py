@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +14,7 @@ from colds import files
 from colds.errors import DataError
 from colds.loader.cache import PictureCache
 from colds.media.augment import Choices
+from colds.media.geometry import Placement
 from colds.media.orientation import TRANSPOSE
 from colds.media.picture import Picture
 from colds.schema.kinds.base import Values
@@ -36,8 +39,34 @@ def name_of(cell: Any) -> str | None:
     return files.display(first) if isinstance(first, str) else None
 
 
+@dataclass(slots=True)
+class Shot:
+    """One file of an image-like cell."""
+
+    file: Any
+    key: Hashable
+    picture: Picture
+    placement: Placement | None = None
+
+
+@dataclass(slots=True)
+class Row:
+    """A row whose files are read, and whose pictures are still to be decoded."""
+
+    place: int  # in the batch
+    number: int  # in the table
+    cells: Mapping[str, Any]
+    shots: dict[str, list[Shot]]
+    decoded: dict[str, Values]
+    pixels: int = 0
+
+
 class RowDecoder:
-    """Gives a row's image-like cells at their size, and its other media decoded."""
+    """Gives a row's image-like cells at their size, and its other media decoded.
+
+    Decoding a photo drives the interpreter out of the CPU's cache, after which it runs several
+    times slower, holding the GIL. So all that can be is done in `open`, for many rows in turn.
+    """
 
     def __init__(
         self,
@@ -48,8 +77,8 @@ class RowDecoder:
         uncut: bool,
     ) -> None:
         """With `uncut`, images are left whole, and the caller cuts their windows."""
-        self._uncut = uncut
-        self._kinds, self._choices, self._read, self._cache = kinds, choices, read, cache
+        self._kinds, self._choices, self._read = kinds, choices, read
+        self._cache, self._uncut = cache, uncut
         self._renderers = {
             name: kind.renderer for name, kind in kinds.items() if isinstance(kind, Raster)
         }
@@ -60,11 +89,9 @@ class RowDecoder:
         # Crops count in the pixels of the first image; labels serve only where there is none.
         self._by_rank = sorted(self._renderers, key=lambda name: self._renderers[name].labels)
 
-    def decode(self, place: int, row: int, cells: Mapping[str, Any]) -> dict[str, Values]:
-        """`place` counts in the batch and `row` in the table. Missing cells give nothing."""
+    def open(self, place: int, number: int, cells: Mapping[str, Any]) -> Row:
+        row = Row(place, number, cells, {}, {})
         opened: dict[Hashable, Picture] = {}
-        pictures: dict[str, list[tuple[Any, Picture]]] = {}
-        decoded = {}
         name, file = "", None
         try:
             for name, cell in cells.items():
@@ -73,44 +100,69 @@ class RowDecoder:
                     self._check_missing(name)
                     continue
                 frames = None if isinstance(cell, str) else frames_of(cell)
+                if frames is not None and not frames:
+                    raise DataError("the sequence has no files.")
                 renderer = self._renderers.get(name)
                 parts: list[Any] = []
-                for file in [cell] if frames is None else frames:
+                for file in frames or [cell]:
                     if renderer is None:
                         parts.append(self._kinds[name].decode_file(self._content(file)))
                         continue
-                    key = file if isinstance(file, str) else (name, row, len(parts))
+                    key = file if isinstance(file, str) else (name, number, len(parts))
                     if key not in opened:
-                        opened[key] = self._open(key, file, renderer)
-                    parts.append((file, opened[key]))
-                if renderer is not None:
-                    pictures[name] = parts
+                        opened[key] = picture = self._open(key, file, renderer)
+                        row.pixels += picture.height * picture.width
+                    parts.append(Shot(file, key, opened[key]))
+                if renderer is None:
+                    row.decoded[name] = _stack(parts, frames) if frames else parts[0]
                 else:
-                    decoded[name] = parts[0] if frames is None else _stack(parts, frames)
-            if self._images and self._labels:
-                self._check_alignment(pictures)
-            window = None
-            if self._choices.crops and pictures:
-                name = next(name for name in self._by_rank if name in pictures)
-                file, picture = pictures[name][0]
-                window = self._choices.window(place, *self._renderers[name].upright(picture)[:2])
-            for name, parts in pictures.items():
-                renderer, sized = self._renderers[name], []
-                for file, picture in parts:  # noqa: B007 (the handler names the file)
-                    if self._uncut:
-                        sized.append(renderer.whole(picture))
-                    else:
-                        sized.append(renderer.sized(picture, window, self._transposed[place]))
-                single = parts[0][0] is cells[name]
-                decoded[name] = sized[0] if single else _stack(sized, [file for file, _ in parts])
+                    row.shots[name] = parts
         except DataError as error:
-            path = name_of(file)
-            raise error.at(path=path, column=name, row=None if path else row) from error.__cause__
+            raise _located(error, number, name, file) from error.__cause__
+        if self._images and self._labels:
+            self._check_alignment(row.shots)
+        if row.shots:
+            self._plan(row)
+        return row
+
+    def decode(self, row: Row) -> dict[str, Values]:
+        """Missing cells give nothing."""
+        decoded = row.decoded
+        for name, shots in row.shots.items():
+            renderer, shot = self._renderers[name], shots[0]
+            try:
+                if shot.file is row.cells[name]:
+                    decoded[name] = renderer.sized(shot.picture, shot.placement)
+                    continue
+                frames = []
+                for shot in shots:
+                    frames.append(renderer.sized(shot.picture, shot.placement))
+                decoded[name] = _stack(frames, [shot.file for shot in shots])
+            except DataError as error:
+                raise _located(error, row.number, name, shot.file) from error.__cause__
         if self._cache is not None:
-            for source, picture in opened.items():
-                if picture.format != "array":
-                    self._cache.keep(source, picture)
+            for shot in itertools.chain(*row.shots.values()):
+                if shot.picture.format != "array":
+                    self._cache.keep(shot.key, shot.picture)
         return decoded
+
+    def _plan(self, row: Row) -> None:
+        window, transposed = None, self._transposed[row.place]
+        try:
+            if self._choices.crops:
+                name = next(name for name in self._by_rank if name in row.shots)
+                shot = row.shots[name][0]
+                height, width, _ = self._renderers[name].upright(shot.picture)
+                window = self._choices.window(row.place, height, width)
+            for name, shots in row.shots.items():
+                renderer = self._renderers[name]
+                for shot in shots:
+                    if self._uncut:
+                        shot.placement = renderer.plan_whole(shot.picture)
+                    else:
+                        shot.placement = renderer.plan(shot.picture, window, transposed)
+        except DataError as error:
+            raise _located(error, row.number, name, shot.file) from None
 
     def _content(self, file: Any) -> Any:
         if isinstance(file, str):
@@ -132,13 +184,13 @@ class RowDecoder:
                 "the cell is missing, and a batch cannot show that. Set valid, or give a default."
             )
 
-    def _check_alignment(self, pictures: Mapping[str, list[tuple[Any, Picture]]]) -> None:
+    def _check_alignment(self, columns: Mapping[str, list[Shot]]) -> None:
         """An image and its labels must show the same view."""
         images, labels = [], []
-        for name, parts in pictures.items():
+        for name, shots in columns.items():
             renderer = self._renderers[name]
-            for file, picture in parts:
-                height, width, turned = renderer.upright(picture)
+            for shot in shots:
+                file, (height, width, turned) = shot.file, renderer.upright(shot.picture)
                 if name in self._images:
                     images.append((name, file, height, width, turned and renderer.exif is None))
                 elif name in self._labels:
@@ -162,9 +214,12 @@ class RowDecoder:
                 raise DataError(reason, path=name_of(file), column=name)
 
 
+def _located(error: DataError, row: int, column: str, file: Any) -> DataError:
+    path = name_of(file)
+    return error.at(path=path, column=column, row=None if path else row)
+
+
 def _stack(frames: list[Values], cells: list[Any]) -> Values:
-    if not frames:
-        raise DataError("the sequence has no files.")
     for frame, cell in zip(frames, cells, strict=True):
         if (frame.shape, frame.dtype) != (frames[0].shape, frames[0].dtype):
             first = name_of(cells[0]) or "the first"

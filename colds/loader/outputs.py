@@ -45,8 +45,9 @@ class RasterOutput:
                 return
         first, count = int(places[0]), len(places)
         form = self._renderer.form(stack.shape[1:], stack.dtype, transposed)
+        sort = (form[0], stack.dtype) if self._renderer.stands_apart(stack.dtype) else form
         with self._lock:
-            self._forms[form] = min(first, self._forms.get(form, first))
+            self._forms[sort] = min(first, self._forms.get(sort, first))
             if len(self._forms) > 1:
                 return
             if self._values is None:

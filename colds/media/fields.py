@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from colds.errors import DataError
+from colds.media.arrange import pad
 from colds.media.geometry import Placement
 from colds.media.orientation import FLIP_X, FLIP_Y, TRANSPOSE, Values
 from colds.media.picture import Picture
 from colds.media.render import Renderer
-from colds.media.resample import pad, resample
+from colds.media.resample import resample
 
+_LEAST_RANGE = 0.5  # a scale that leaves 8 bits less than this was meant for 16
 _UNKNOWN_FLOW = 1e9  # Middlebury's mark
 
 
@@ -46,7 +48,7 @@ class _FieldRenderer(Renderer):
 
 @dataclass(frozen=True, kw_only=True)
 class DepthRenderer(_FieldRenderer):
-    mixed_hint = "If they are in one unit, set scale to make them all float32."
+    mixed_hint = "8-bit depth has a unit of its own; other files mix once scale is set."
 
     scale: float | None
 
@@ -57,6 +59,11 @@ class DepthRenderer(_FieldRenderer):
         values, palette, alpha, *_ = picture.samples()
         bands = values[..., :-1] if alpha else values
         if bands.shape[2] == 1 and palette is None:
+            if values.dtype == np.uint8 and self.scale and self.scale * 255 < _LEAST_RANGE:
+                raise DataError(
+                    f"is an 8-bit file, which at this scale ends at {self.scale * 255:.3g}. Use "
+                    "the 16-bit original, or this file's own scale: its farthest distance / 255."
+                )
             return np.ascontiguousarray(bands), 1
         if values.dtype == np.uint8:
             raise DataError(
@@ -80,6 +87,9 @@ class DepthRenderer(_FieldRenderer):
 
     def _batch_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         return dtype if self.scale is None else np.dtype(np.float32)
+
+    def stands_apart(self, dtype: np.dtype[Any]) -> bool:
+        return bool(dtype == np.uint8)
 
     def _convert(self, stack: Values, out: Values, valid: Values | None) -> None:
         if self.scale is None:

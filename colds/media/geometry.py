@@ -47,6 +47,7 @@ class Placement(NamedTuple):
     rows: Span
     columns: Span
     shrink: float  # source pixels per output pixel, on the axis that has fewer
+    orientation: int  # what then makes the output upright
     whole: bool  # the output is the source, unchanged
 
 
@@ -54,7 +55,7 @@ class Placement(NamedTuple):
 def place(
     geometry: Geometry, height: int, width: int, orientation: int, window: Window | None
 ) -> Placement:
-    """The placement in a file's stored axes; `orientation` then makes the output upright."""
+    """The placement in the axes of a file as it is stored."""
     if orientation & TRANSPOSE:
         height, width = width, height
     rows, columns = _place_upright(geometry, height, width, window)
@@ -69,7 +70,7 @@ def place(
     )
     if orientation & TRANSPOSE:
         rows, columns = columns, rows
-    return Placement(rows, columns, shrink, whole)
+    return Placement(rows, columns, shrink, orientation, whole)
 
 
 def _place_upright(

@@ -11,11 +11,13 @@ import cv2
 import numpy as np
 
 from colds.errors import DataError
+from colds.media.arrange import pad
 from colds.media.geometry import Placement
+from colds.media.opencv import is_native
 from colds.media.orientation import Values
 from colds.media.picture import Picture, Samples
 from colds.media.render import Renderer
-from colds.media.resample import is_native, pad, resample
+from colds.media.resample import resample
 
 _WHITE = {np.dtype("uint8"): 255, np.dtype("uint16"): 65535}
 _RUN = 8192  # NumPy copies shorter runs of values through a buffer
@@ -75,7 +77,7 @@ class ImageRenderer(Renderer):
         bands = values.shape[2]
         if bands == self.channels:
             return values
-        if is_native(values):
+        if is_native(values.dtype, bands):
             code = cv2.COLOR_GRAY2RGB if bands == 1 else cv2.COLOR_RGB2GRAY
             return np.atleast_3d(cv2.cvtColor(values, code))
         if bands == 1:
@@ -164,7 +166,7 @@ def _shown(samples: Samples, keep_alpha: bool) -> Values:
             raise DataError("is damaged: a pixel names a colour that its palette lacks.")
         return palette.take(values[..., 0], axis=0)
     if alpha and not keep_alpha:
-        quick = values.shape[2] == 4 and is_native(values)
+        quick = values.shape[2] == 4 and is_native(values.dtype, 4)
         values = cv2.cvtColor(values, cv2.COLOR_RGBA2RGB) if quick else values[..., :-1].copy()
     if white is not None:
         values = (np.arange(256) * (255 / white)).round().clip(0, 255).astype(np.uint8)[values]
@@ -172,7 +174,7 @@ def _shown(samples: Samples, keep_alpha: bool) -> Values:
 
 
 def _swap_red_and_blue(stack: Values) -> Values:
-    if not is_native(stack):
+    if not is_native(stack.dtype, 3):
         return stack[..., ::-1]
     lines = stack.reshape(-1, *stack.shape[2:])
     return cv2.cvtColor(lines, cv2.COLOR_RGB2BGR).reshape(stack.shape)

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from colds.errors import DataError
+from colds.media.arrange import pad
 from colds.media.geometry import Placement
 from colds.media.orientation import Values
 from colds.media.picture import Picture, Samples
 from colds.media.render import Renderer
-from colds.media.resample import pad, resample
+from colds.media.resample import resample
 
 
 @dataclass(frozen=True, kw_only=True)

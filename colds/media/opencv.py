@@ -1,10 +1,19 @@
-"""Keep OpenCV's own threads out of the way of the workers, and only while those work."""
+"""What OpenCV is quick at, and how its own threads are kept out of the workers' way."""
 
 from __future__ import annotations
 
 import threading
+from typing import Any
 
 import cv2
+import numpy as np
+
+_NATIVE = frozenset(map(np.dtype, ("uint8", "uint16", "float32")))
+
+
+def is_native(dtype: np.dtype[Any], channels: int) -> bool:
+    """Whether OpenCV's quick code takes such pixels."""
+    return dtype in _NATIVE and channels in (1, 3, 4)
 
 
 class _OneThread:

@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from colds.errors import DataError
+from colds.media.arrange import channels_first, cut_each, orient, orient_each, pad
 from colds.media.augment import Window
 from colds.media.formats import open_picture
 from colds.media.formats.tiff import write_sized
@@ -22,9 +23,14 @@ from colds.media.geometry import Geometry, Placement, place
 from colds.media.opencv import one_thread
 from colds.media.orientation import TRANSPOSE, Values
 from colds.media.picture import Picture, Sized
-from colds.media.resample import channels_first, cut_each, orient, orient_each, pad, resample
+from colds.media.resample import resample
 
 Form = tuple[tuple[int, ...], np.dtype[Any]]
+_UNMOVED = Geometry()
+
+# Until it has freed one large block, glibc hands each image's memory back to the kernel, and
+# taking it again adds a third to the time of a photo.
+np.empty(16 << 20, np.uint8)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +71,12 @@ class Renderer:
         """The channels and dtype of sized values, where no file has shown them."""
         raise NotImplementedError
 
+    def stands_apart(self, dtype: np.dtype[Any]) -> bool:
+        """Whether files of this dtype cannot share a batch with others, even once converted."""
+        return False
+
     def takes_stack(self, stack: Values) -> bool:
-        """Whether `whole_stack` gives for these arrays what `whole` would give for each."""
+        """Whether `whole_stack` gives for these arrays what `sized` gives for each, left whole."""
         return False
 
     def whole_stack(self, stack: Values) -> Values:
@@ -96,33 +106,40 @@ class Renderer:
             return picture.width, picture.height, True
         return picture.height, picture.width, orientation != 0
 
-    def sized(
+    def plan(
         self, picture: Picture, window: Window | None = None, transposed: bool = False
-    ) -> Values:
-        """`(height, width, channels)`, upright. It may share memory with the picture."""
+    ) -> Placement | None:
+        """Where the picture's pixels go; None if it was stored with them in place."""
         geometry = self.geometry.transposed() if transposed else self.geometry
-        return self._placed(picture, geometry, window)
+        return self._plan(picture, geometry, window)
 
-    def whole(self, picture: Picture) -> Values:
-        """As `sized`, at the picture's own size, for `cut` to take a window from."""
-        return self._placed(picture, Geometry(), None)
+    def plan_whole(self, picture: Picture) -> Placement | None:
+        """As `plan`, at the picture's own size, for `cut` to take a window from."""
+        return self._plan(picture, _UNMOVED, None)
 
-    def _placed(self, picture: Picture, geometry: Geometry, window: Window | None) -> Values:
+    def _plan(
+        self, picture: Picture, geometry: Geometry, window: Window | None
+    ) -> Placement | None:
         if picture.sized is not None:
             as_stored = window is None and geometry == self.geometry
             self._check_sized(picture.sized, needs_original=not as_stored)
             if as_stored:
-                return picture.samples().values
+                return None
         orientation = 0 if self.exif == "ignore" else picture.orientation
-        placement = place(geometry, picture.height, picture.width, orientation, window)
+        return place(geometry, picture.height, picture.width, orientation, window)
+
+    def sized(self, picture: Picture, placement: Placement | None) -> Values:
+        """`(height, width, channels)`, upright. It may share memory with the picture."""
+        if placement is None:
+            return picture.samples().values
         if picture.sized is None:
             values, shrink = self._values(picture, placement.shrink)
         else:
             values, shrink = picture.samples().values, 1
         values = self._resample(values, placement, shrink)
-        if orientation:
-            stack = orient(values[None], orientation).copy()
-            self._turn_values(stack, np.array([orientation]))
+        if placement.orientation:
+            stack = orient(values[None], placement.orientation).copy()
+            self._turn_values(stack, np.array([placement.orientation]))
             values = stack[0]
         return values
 
@@ -161,7 +178,8 @@ class Renderer:
     def render(self, content: Any) -> Values:
         """One file as a batch would hold it."""
         with self.working:
-            sized = self.sized(self.open(content))
+            picture = self.open(content)
+            sized = self.sized(picture, self.plan(picture))
             shape, dtype = self.form(sized.shape, sized.dtype, False)
             out = np.empty(shape, dtype)
             valid = np.empty((1, *self.valid_shape(shape)), bool) if self.marks_pixels else None
@@ -171,7 +189,8 @@ class Renderer:
     def presize(self, content: bytes) -> bytes:
         with self.working:
             picture = self.open(content)
-            return write_sized(self.sized(picture), Sized(self._digest, *self.upright(picture)))
+            sized = self.sized(picture, self.plan(picture))
+            return write_sized(sized, Sized(self._digest, *self.upright(picture)))
 
     @cached_property
     def _digest(self) -> str:

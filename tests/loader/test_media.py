@@ -206,7 +206,7 @@ def test_missing_cells():
     [
         (Image(), npy(noise(4, 5)), "size="),
         (Image(), npy(noise(4, 4, dtype="uint16")), "Set dtype"),
-        (Depth(), npy(np.ones((4, 4))), "set scale"),
+        (Depth(scale=0.1), npy(np.ones((4, 4))), "unit of its own"),
         (colds.File(), npy(noise(4, 5)), "one shape"),
     ],
     ids=["size", "depth", "unit", "file"],

@@ -19,10 +19,10 @@ from colds import (
     RandomRotate90,
     SchemaError,
 )
+from colds.media.arrange import orient
 from colds.media.augment import Augmentations, Choices
 from colds.media.formats import jpeg
 from colds.media.orientation import compose
-from colds.media.resample import orient
 from tests.pictures import batch_of, flo, noise, npy, saved, scene
 
 RECIPES = [

@@ -151,6 +151,7 @@ def test_masks():
         (Mask(colors=[0]), saved(np.eye(2, dtype=np.uint8)), r"\(1, 1, 1\) at row 0, column 0"),
         (Depth(), saved(scene(4, 4)), "8-bit colour picture"),
         (Depth(), saved(PIL.Image.fromarray(scene(4, 4)).quantize()), "8-bit colour picture"),
+        (Depth(scale=0.001), saved(noise(4, 4)), "8-bit file.*ends at 0.255"),
         (Depth(), tiff(noise(4, 4, 3, dtype="uint16")), "3 different channels"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

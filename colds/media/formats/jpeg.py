@@ -79,7 +79,7 @@ def _decode(
                 values = simplejpeg.decode_jpeg(content, *options, strict=False)
             else:
                 raise
-    return Samples(values, None, False, None, False, shrink)
+    return Samples(values, shrink=shrink)
 
 
 def _without_quirks(content: bytes) -> bytes:

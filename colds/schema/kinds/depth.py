@@ -20,6 +20,7 @@ class Depth(Raster):
     """Values as stored, or float32 times `scale`. `valid` is per pixel."""
 
     type_name = "depth"
+    drawn_as = "distances"
     hub_type = "Image"
 
     scale: Annotated[float, Meta(gt=0)] | None = None

@@ -18,6 +18,7 @@ class Flow(Raster):
     """Motion to the right and down, in output pixels. `valid` is per pixel."""
 
     type_name = "flow"
+    drawn_as = "vectors"
     sized_by = ("valid",)
 
     def _renderer(self, **common: Any) -> Renderer:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import numpy as np
 from msgspec import Meta
 
 from colds.errors import SchemaError
-from colds.schema.kinds.base import register
+from colds.schema.kinds.base import Values, register
 from colds.schema.kinds.raster import Count, Interpolation, Raster
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class Image(Raster):
     """Floats are `(value * scale - mean) / std`, where `scale` defaults to 1 / the white level."""
 
     type_name = "image"
+    drawn_as = "photo"
     hub_type = "Image"
     sized_by = ("channels",)
 
@@ -58,6 +60,12 @@ class Image(Raster):
             raise SchemaError(f"scale, mean, std and standardize give floats, not {self.dtype}.")
         if self.order == "bgr" and self.channels != 3:
             raise SchemaError('order="bgr" needs channels=3.')
+
+    def viewable(self, values: Values) -> Values:
+        values = super().viewable(values)
+        if self.mean or self.std:
+            values = values * np.array(self.std or 1, "f4") + np.array(self.mean or 0, "f4")
+        return values[..., ::-1] if self.order == "bgr" else values
 
     @property
     def _normalizes(self) -> bool:

@@ -23,6 +23,7 @@ class Mask(Raster):
     """`colors` lists each class's colour in id order, or maps colours to ids."""
 
     type_name = "mask"
+    drawn_as = "classes"
     hub_type = "Image"
     sized_by = ("fill", "colors", "dtype")
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
+import numpy as np
 from msgspec import Meta
 
 from colds.errors import SchemaError, show
@@ -29,6 +30,7 @@ _GIVEN_TO_PIXELS = ("default", "nullable", "valid", "na", "expr", "feature")
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Raster(Media):
+    drawn_as: ClassVar[str]  # how a preview shows the values
     # Beyond the geometry, the options that change what `presize` stores.
     sized_by: ClassVar[tuple[str, ...]] = ()
 
@@ -95,6 +97,10 @@ class Raster(Media):
 
     def decode_file(self, content: bytes | Values) -> Values:
         return self.renderer.render(content)
+
+    def viewable(self, values: Values) -> Values:
+        """A batch's values as a person looks at them: channels last, RGB, not centred."""
+        return np.moveaxis(values, -3, -1) if self.layout == "chw" else values
 
     @cached_property
     def renderer(self) -> Renderer:
