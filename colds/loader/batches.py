@@ -5,10 +5,11 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from colds.errors import DataError
 from colds.loader.decoding import Decoding, Transform
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 _SLAB_ROWS = 16_384
 _SLAB_BYTES = 2 << 20
 _SLAB_VIEWS = 8_192
-_PART_SECONDS = 0.025  # long enough to be cheap to hand out, short enough to stop promptly
+_PART_SECONDS = 0.1  # long enough to be cheap to hand out, short enough to stop promptly
 
 NOTHING = object()  # in place of a batch all of whose rows were skipped
 
@@ -55,6 +56,12 @@ class Batches:
     batch_transform: Callable[[Any], Any] | None
     max_errors: int
     pace: Pace = field(default_factory=Pace)
+
+    @cached_property
+    def remote(self) -> bool:
+        """Whether files come over a network, going by the first row."""
+        first = self.store.take(np.arange(1))
+        return any("://" in str(pl.Series(first[name]).to_list()) for name in self.layout.files)
 
     @property
     def _row_by_row(self) -> bool:
@@ -90,9 +97,7 @@ class Batches:
             return Made([self._finish(arrays, run.size, convert)], {})
         if self.schedule.last == "pad":
             arrays = pad_rows(arrays, len(rows), len(rows))
-        views = [_cut(array, run.steps, run.size) for array in convert(arrays).values()]
-        keys, split = list(arrays), self.layout.split_target
-        return Made([split(dict(zip(keys, step))) for step in zip(*views)], {})  # noqa: B905
+        return Made(_cut(convert(self.layout.split_target(arrays)), run.steps, run.size), {})
 
     def _decoded(self, run: Run, decoding: Decoding, convert: Callable[[Any], Any]) -> Made:
         errors = decoding.errors() if run.size else {}
@@ -133,7 +138,16 @@ class Batches:
         self.pace.arrays = len(arrays) or 1
 
 
-def _cut(array: Any, steps: int, size: int) -> list[Any]:
-    if isinstance(array, np.ndarray):
-        return list(array.reshape(steps, size, *array.shape[1:]))
-    return [array[start : start + size] for start in range(0, steps * size, size)]
+def _cut(slab: Any, steps: int, size: int) -> list[Any]:
+    """Batches of the slab's own structure, made of views."""
+    if isinstance(slab, tuple):
+        return list(zip(*(_cut(part, steps, size) for part in slab), strict=True))
+    if isinstance(slab, dict):
+        batches: list[Any] = [{} for _ in range(steps)]
+        for key, array in slab.items():
+            for batch, view in zip(batches, _cut(array, steps, size), strict=True):
+                batch[key] = view
+        return batches
+    if isinstance(slab, np.ndarray):
+        return list(slab.reshape(steps, size, *slab.shape[1:]))
+    return [slab[start : start + size] for start in range(0, steps * size, size)]

@@ -22,6 +22,7 @@ class Layout:
     def __init__(self, schema: Schema, keep: Sequence[str] = ()) -> None:
         kinds = {name: schema[name] for name in schema.batched}
         self.media = {name: kind for name, kind in kinds.items() if isinstance(kind, Media)}
+        self.files = [name for name, kind in self.media.items() if kind.stored is kind]
         self._tabular = {name: kind for name, kind in kinds.items() if name not in self.media}
         self._single_target = schema.target if isinstance(schema.target, str) else None
         self._target_keys = [key for name in schema.targets for key in (name, f"{name}_valid")]

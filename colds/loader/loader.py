@@ -26,8 +26,7 @@ from colds.loader.tensors import ToTorch
 from colds.loader.weights import balanced_weights, column_weights
 from colds.loader.workers import Workers
 from colds.schema.csv_options import Count
-from colds.schema.kinds.label import Positive
-from colds.schema.options import Options
+from colds.schema.options import Options, Positive
 from colds.schema.schema import Location, Schema
 from colds.table.declare import all_declared
 from colds.table.encode import Encoder, unencoded

@@ -21,6 +21,7 @@ from colds.schema.schema import Location, Schema
 from colds.table.convert import Converter
 from colds.table.encode import Columns, Encoder
 from colds.table.formats.base import Block
+from colds.table.io_source import frame_of
 from colds.table.sources import Part, Table
 from colds.table.stream import errors_by_row
 
@@ -60,7 +61,7 @@ class _Plan:
         series = [
             self._series(name, cells.get(name, [None] * height)) for name in self.converter.wanted
         ]
-        block = Block(pl.DataFrame(series, height=height), lambda row: {"row": row}, trimmed=True)
+        block = Block(frame_of(series, height), lambda row: {"row": row}, trimmed=True)
         encoded, problems = self.encoder.encode(self.converter, block)
         if problems:
             raise next(errors_by_row(block, problems))[0]

@@ -13,6 +13,7 @@ from colds.loader.workers import Job, Workers
 MOST_BYTES_AHEAD = 1 << 30  # a single batch may exceed it
 _CHEAP_BYTES_AHEAD = 48 << 20  # so much is always worth it: it hides slow reads and slow rows
 _MOST_CHEAP_JOBS = 32
+_REQUESTS_AHEAD = 128
 
 
 def prefetched(
@@ -43,6 +44,8 @@ def prefetched(
         if prefetch is not None:
             return min(-(-prefetch // steps), affordable)
         busy = -(-workers.count // parts_per_job) + 1
+        if batches.remote:
+            busy += -(-_REQUESTS_AHEAD // batches.schedule.batch_size)
         cheap = min(_MOST_CHEAP_JOBS // steps, int(_CHEAP_BYTES_AHEAD / job_bytes))
         return min(max(busy, cheap), affordable)
 

@@ -81,13 +81,10 @@ def _positions(width: int) -> tuple[str, ...]:
 @lru_cache(maxsize=64)
 def _line_forms(schema: Schema) -> tuple[frozenset[str], tuple[int, ...]]:
     """The names that a header would have, and a line's widths with the target and without."""
-    forms = [expected_of(_headerless(each)) for each in (schema, _without_target(schema))]
+    schema = schema.replace(header=False)
+    forms = [expected_of(each) for each in (schema, _without_target(schema))]
     widths = dict.fromkeys(form.width or 0 for form in forms)
     return frozenset(map(header_key, forms[0].names)), tuple(widths)
-
-
-def _headerless(schema: Schema) -> Schema:
-    return schema | Schema({}, header=False)
 
 
 def _with_inputs(schema: Schema, names: Sequence[str]) -> set[str]:
@@ -108,11 +105,12 @@ def matched(schema: Schema, form: Form) -> tuple[Schema, Fields, Match]:
     """The schema, without its target if the rows have none, and where each column comes from."""
     if isinstance(form, int):
         whole = form == _line_forms(schema)[1][0]
-        schema = _headerless(schema if whole else _without_target(schema))
+        schema = (schema if whole else _without_target(schema)).replace(header=False)
         reader = Fields(dict.fromkeys(_positions(form), pl.String()), text=True)
         return schema, reader, match(schema, reader)
     found = match(schema, _keyed(schema, form))
-    if found.absent.keys() & (set(schema) - set(_without_target(schema))):
+    unread = [name for name in schema.targets if name not in found.fields]
+    if found.absent.keys() & _with_inputs(schema, unread):
         schema = _without_target(schema)
     # An absent key is an empty cell, which may have a default. A misspelt one must not get it.
     absent = [name for name in found.absent if name in schema]

@@ -36,18 +36,22 @@ class ClassCounts:
 
     def result(self) -> dict[str, tuple[str, ...]]:
         counts = self._merged().filter(pl.col("count") >= self.min_count)
-        counts = counts.sort("count", "name", descending=[True, False])
-        names = counts["name"][: self.max_classes]
+        if self.max_classes is not None:
+            counts = counts.top_k(self.max_classes, by=["count", "name"], reverse=[False, True])
+        names = counts["name"].sort()
         numbers = names.cast(pl.Float64, strict=False).fill_nan(None)
         if self.own_ids and _are_ids(names, numbers):
             return {"classes": _by_id(names, numbers)}
-        ordered = pl.DataFrame({"number": numbers, "name": names}).sort(pl.all(), nulls_last=True)
-        return {"classes": tuple(ordered["name"].to_list())}
+        if numbers.count():
+            both = pl.DataFrame({"number": numbers, "name": names})
+            names = both.sort("number", nulls_last=True, maintain_order=True)["name"]
+        return {"classes": tuple(names.to_list())}
 
 
 def _are_ids(names: pl.Series, numbers: pl.Series) -> bool:
-    whole = names.str.contains(r"^[0-9]+(\.0*)?$").all()
-    return len(names) > 0 and whole and numbers.n_unique() == len(names)
+    if not len(names) or numbers.has_nulls():
+        return False
+    return names.str.contains(r"^[0-9]+(\.0*)?$").all() and numbers.n_unique() == len(names)
 
 
 def _by_id(names: pl.Series, numbers: pl.Series) -> tuple[str, ...]:

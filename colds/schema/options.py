@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import typing
 from functools import cache, partial
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 
@@ -13,6 +13,8 @@ from colds.errors import SchemaError, nearest, show
 
 # Field metadata for options whose annotation msgspec cannot check; their class does it.
 UNCHECKED = {"checked": False}
+
+Positive = Annotated[int, msgspec.Meta(ge=1)]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)

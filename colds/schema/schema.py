@@ -31,6 +31,7 @@ class Schema:
     columns: Mapping[str, Kind]
     target: str | tuple[str, ...] | None
     csv: CsvOptions
+    _given: Mapping[str, Any]  # CSV options as they were spelled out, defaults included
 
     def __init__(
         self, columns: Columns, target: str | Sequence[str] | None = None, **csv_options: Any
@@ -47,6 +48,7 @@ class Schema:
             columns=MappingProxyType(kinds),
             target=tuple(target) or None if isinstance(target, list | tuple) else target,
             csv=CsvOptions(**csv_options),
+            _given=csv_options,
         )
         for name in self.targets:
             _ = self[name]
@@ -95,7 +97,7 @@ class Schema:
         return self[name].decode_values(np.asarray(values))
 
     def select(self, *names: str | Iterable[str]) -> Schema:
-        """Only these columns, in this order."""
+        """Only these columns, in this order: without a header, the order of the file's fields."""
         kinds = {name: self[name] for name in _flat(names)}
         left = [name for name in self.targets if name in kinds]
         target = left[0] if left and isinstance(self.target, str) else left
@@ -105,12 +107,16 @@ class Schema:
         dropped = {name: self[name] for name in _flat(names)}
         return self.select(name for name in self if name not in dropped)
 
+    def replace(self, **options: Any) -> Schema:
+        """The same columns with another `target`, or other CSV options."""
+        return Schema(self.columns, **{"target": self.target} | self.csv.options() | options)
+
     def __or__(self, other: Schema | Columns) -> Schema:
         """Columns of `other` replace or follow these; its targets and CSV options join in."""
         other = other if isinstance(other, Schema) else Schema(other)
         targets = tuple(dict.fromkeys(self.targets + other.targets))
         target = targets if len(targets) > 1 else self.target or other.target
-        options = self.csv.options() | other.csv.options()
+        options = self.csv.options() | dict(other._given)
         return Schema({**self.columns, **other.columns}, target, **options)
 
     @classmethod
@@ -130,7 +136,8 @@ class Schema:
     @classmethod
     def from_toml(cls, text: str) -> Schema:
         columns, target, csv_options = read_document(text)
-        return cls(columns, target, **CsvOptions(**csv_options).options())
+        CsvOptions(**csv_options)  # so that a stray `target` there is an unknown option
+        return cls(columns, target, **csv_options)
 
     def to_toml(self, comments: Mapping[str, str] | None = None) -> str:
         """The text that `save` writes, with a comment above each column named in `comments`."""

@@ -40,4 +40,8 @@ def frames_of(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
 
 def pick(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """Columns by their literal names (`select` reads `^a$` and `*` as patterns), or just rows."""
-    return pl.DataFrame([frame.get_column(name) for name in names], height=frame.height)
+    return frame_of([frame.get_column(name) for name in names], frame.height)
+
+
+def frame_of(columns: list[pl.Series], height: int) -> pl.DataFrame:
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=height)

@@ -15,8 +15,7 @@ from colds.schema.cells import as_text
 from colds.schema.classes import ClassCounts
 from colds.schema.csv_options import Spellings
 from colds.schema.kinds.base import Kind, Learner, Operand, Origin, Values, register
-
-Positive = Annotated[int, Meta(ge=1)]
+from colds.schema.options import Positive
 
 
 @register
@@ -73,17 +72,13 @@ class Label(Kind):
         names = column.str.split(self.separator or "").list.eval(pl.element().str.strip_chars())
         return names.list.filter(pl.element() != "")
 
-    @property
+    @cached_property
     def _names(self) -> list[str]:
         if self.classes is None:
             raise SchemaError("This label has no classes yet. Call schema.fit(training_data).")
         return list(map(str, self.classes))
 
-    @cached_property
-    def _enum(self) -> pl.Enum:
-        return pl.Enum(self._names)
-
-    @cached_property
+    @property
     def _spare(self) -> int:
         return len(self._names)
 
@@ -91,8 +86,18 @@ class Label(Kind):
         return self.unknown == "error" if self.unknown else target and not self._drops_rare
 
     def encode(self, column: Operand, target: bool) -> Operand:
-        if isinstance(column, pl.Series):
-            return column.to_frame().select(self.encode(pl.first(), target)).to_series()
+        if isinstance(column, pl.Expr):
+            return self._encoded(column, target)
+        if target not in self._built:
+            self._built[target] = self._encoded(pl.first(), target)
+        return column.to_frame().select(self._built[target]).to_series()
+
+    @cached_property
+    def _built(self) -> dict[bool, pl.Expr]:
+        """Building the expression indexes the classes, which takes long where they are many."""
+        return {}
+
+    def _encoded(self, column: pl.Expr, target: bool) -> pl.Expr:
         refuses = self.may_refuse(target)
         if self.separator:
             ids = self._split(column).list.eval(self._ids(pl.element()))
@@ -113,7 +118,7 @@ class Label(Kind):
         return pl.UInt8() if self._spare < 256 else pl.UInt32()
 
     def _ids(self, names: pl.Expr) -> pl.Expr:
-        return names.cast(self._enum, strict=False).cat.physical().cast(self._id_dtype)
+        return names.cast(pl.Enum(self._names), strict=False).cat.physical().cast(self._id_dtype)
 
     def refusal(self, value: Any) -> str:
         if value is None:

@@ -1,0 +1,155 @@
+import datetime
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+import colds
+
+VERSION_1 = """
+version = 1
+target = "income"
+
+[csv]
+header = false
+na = ["?"]
+
+[columns]
+age = "float32"
+workclass = { type = "label", default = "unknown", classes = ["a", "unknown"], learned = ["classes"] }
+hours = { type = "int32", default = 40, normalize = "standard", mean = 40.0, std = 2.0 }
+pixels = { type = "array", shape = [1, 2], dtype = "uint8", separator = " ", scale = 0.5 }
+income = { type = "bool", true_values = [">50K", ">50K."], false_values = ["<=50K", "<=50K."] }
+overtime = { type = "bool", expr = "hours > 40" }
+"""
+
+
+def test_a_version_1_file_keeps_its_meaning(write):
+    """Users hold such files. Neither the text nor the values may change."""
+    features, target = colds.parse("39, ?, 44, 1 2, >50K.", colds.Schema.load(write(VERSION_1)))
+    assert {name: array.tolist() for name, array in features.items()} == {
+        "age": [39], "workclass": [1], "hours": [2], "pixels": [[[0.5, 1]]], "overtime": [True],
+    }  # fmt: skip
+    assert target.tolist() == [True]
+
+
+def test_save_load_and_pickle_keep_everything_in_order(tmp_path):
+    schema = colds.Schema.from_toml(VERSION_1) | {
+        'odd "name".\n': colds.Label(classes=["\x7f", "é", "a\\b"]),
+        "day": colds.Column("date", default=datetime.date(2020, 1, 2)),
+        "nan": colds.Column("float64", default=-np.inf),
+        "face": colds.Image(pixels=colds.Array((4, 4), dtype="uint8"), size=np.array([2, 2])),
+        "last": "string",
+    }
+    schema.save(tmp_path / "schema.toml")
+    assert (
+        colds.Schema.load(tmp_path / "schema.toml") == schema == pickle.loads(pickle.dumps(schema))
+    )
+    assert schema != schema.select(reversed(list(schema)))
+
+
+@pytest.mark.parametrize("kind", [colds.Bool(expr=pl.col("a") > 1), colds.File(decode=len)])
+def test_save_refuses_python_objects_and_keeps_the_old_file(write, kind):
+    path, schema = write("old"), colds.Schema({"a": "int8", "b": kind})
+    with pytest.raises(colds.SchemaError, match="Column 'b'"):
+        schema.save(path)
+    assert path.read_text() == "old"
+    assert pickle.loads(pickle.dumps(schema)) == schema
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[columns]\na = "flaot32"', "Column 'a'.*Did you mean 'float32'"),
+        ('[columns]\na = { type = "label", onehot = true }', "Did you mean 'one_hot'"),
+        ('[columns]\na = { type = "label", one_hot = "yes" }', "one_hot='yes'"),
+        ('[columns]\na = { type = "uint8", default = 300 }', "default.*300"),
+        ('[columns]\na = { type = "string", normalize = "standard" }', "need numbers"),
+        ('[columns]\na = { type = "int8", expr = "a + 1" }', "itself"),
+        ('[columns]\na = { type = "int8", expr = "1 +" }', "not a SQL"),
+        ('[columns]\na = { type = "label", classes = [1, "1"] }', "twice"),
+        ('[columns]\na = { type = "int8", valid = true }\na_valid = "bool"', "a_valid"),
+        ("[columns]\na = { default = 1 }", "with a type"),
+        ('target = "b"\n[columns]\na = "int8"', "no column 'b'"),
+        ("[csv]\nseperator = ';'", "Did you mean 'separator'"),
+        ("header = false", r"\[csv\]"),
+        ("version = 2", "Upgrade"),
+        ("[columns\n", "line 1"),
+    ],
+)
+def test_a_wrong_file_is_named_with_its_fault(write, text, message):
+    with pytest.raises(colds.SchemaError, match=rf"schema\.toml.*{message}"):
+        colds.Schema.load(write(text, "schema.toml"))
+
+
+def test_a_file_saved_by_notepad(write):
+    saved = write(("\ufeff" + VERSION_1).replace("\n", "\r\n"))
+    assert colds.Schema.load(saved) == colds.Schema.from_toml(VERSION_1)
+
+
+def test_an_absent_file_suggests_a_ready_schema():
+    with pytest.raises(colds.SchemaError, match="Did you mean 'adult'"):
+        colds.Schema.load("adlut")
+
+
+def test_variants_keep_fitted_state_and_the_original():
+    schema = colds.Schema.from_toml(VERSION_1)
+    assert list(schema.select("hours", "age")) == ["hours", "age"]
+    assert schema.select(["workclass", "income"]).target == "income"
+    served = schema.drop("income")
+    assert (served.target, served.csv.header, served["workclass"].classes) == (
+        None,
+        False,
+        ("a", "unknown"),
+    )
+    assert (served | colds.Schema({"y": "int8"}, target="y")).target == "y"
+    assert (schema | {"age": "int8"})["age"].dtype == "int8"
+    assert schema["age"].dtype == "float32"
+    with pytest.raises(AttributeError):
+        schema.target = None
+    with pytest.raises(TypeError):
+        schema.columns["age"] = None
+    with pytest.raises(colds.SchemaError, match="Did you mean 'age'"):
+        schema.drop("agee")
+
+
+def test_decode():
+    classes = ["a", "b"]
+    schema = colds.Schema.from_toml(VERSION_1) | {
+        "hot": colds.Label(classes=classes, one_hot=True),
+        "many": colds.Label(classes=classes, separator=","),
+    }
+    assert schema.decode("workclass", [1, 0, 2]).tolist() == ["unknown", "a", None]
+    assert schema.decode("workclass", 1) == "unknown"
+    assert schema.decode("hours", [2]).tolist() == [44]
+    assert schema.decode("hot", [[0, 1.0], [0, 0]]).tolist() == ["b", None]
+    assert schema.decode("hot", [1, 0]).tolist() == ["b", "a"]
+    assert schema.decode("many", [[1.0, 1], [0, 0]]).tolist() == [["a", "b"], []]
+    with pytest.raises(colds.SchemaError, match="0 to 2"):
+        schema.decode("workclass", [-1])
+
+
+def test_errors_pickle_with_their_place():
+    error = pickle.loads(pickle.dumps(colds.DataError("bad", path="a.csv", line=3, column="x")))
+    assert (str(error), error.line) == ("a.csv, line 3, column 'x': bad", 3)
+
+
+def test_imports_are_lazy_and_tables_never_load_opencv(write):
+    code = """
+import sys, colds
+assert not {"polars", "numpy"} & set(sys.modules)
+schema = colds.Schema.from_toml('[columns]\\nimage = "image"\\nn = "int8"')
+colds.features(sys.argv[1], schema)[0].collect()
+list(colds.Loader(sys.argv[1], schema.drop("image")))
+assert "cv2" not in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", code, write("image,n\na.png,1\n")]).returncode == 0
+
+
+def test_csv_options_can_be_set_back_to_their_defaults():
+    schema = colds.Schema.from_toml(VERSION_1)
+    assert schema.replace(header=True) == schema | colds.Schema({}, header=True) != schema
+    assert schema.replace(target=None).targets == ()
