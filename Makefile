@@ -16,8 +16,8 @@ lint: .venv/.test
 	.venv/bin/lint-imports
 
 # Real frameworks and servers; several gigabytes to install.
-test-integrations: .venv-peers/.integration
-	.venv-peers/bin/pytest -q tests/integration
+test-integrations: .venv-integration/.ready
+	.venv-integration/bin/pytest -q tests/integration
 
 # The lowest dependency versions that pyproject.toml allows, and a newer Python.
 NEWER_PYTHON ?= python3.13
@@ -29,8 +29,8 @@ test-versions: .venv/.test
 	.venv/bin/uv pip install -q --python .venv-newer -e ".[audio,remote]" --group test
 	.venv-newer/bin/pytest -q -n auto --ignore tests/integration
 
-bench: .venv-peers/.bench
-	.venv-peers/bin/python -m benchmarks $(WORKLOADS)
+bench: .venv-bench/.ready
+	.venv-bench/bin/python -m benchmarks $(WORKLOADS)
 
 .PRECIOUS: %/bin/python
 %/bin/python:
@@ -45,6 +45,6 @@ bench: .venv-peers/.bench
 	.venv/bin/pip install -q -e ".[audio,remote]" --group test --group tools
 	touch $@
 
-.venv-peers/.%: pyproject.toml | .venv-peers/bin/python
-	.venv-peers/bin/pip install -q --no-compile -e ".[audio,remote,ray]" --group $*
+.venv-%/.ready: pyproject.toml | .venv-%/bin/python
+	.venv-$*/bin/pip install -q --no-compile -e ".[audio,remote,ray]" --group $*
 	touch $@

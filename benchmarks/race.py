@@ -124,6 +124,10 @@ class Runner(subprocess.Popen):
         return max(samples)
 
 
+def own_memory():
+    return _memory(psutil.Process())
+
+
 def _memory(process):
     """Linux: private and shared memory. Mapped files are left out; the kernel can drop them."""
     rollup = Path(f"/proc/{process.pid}/smaps_rollup")

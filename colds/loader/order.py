@@ -46,7 +46,7 @@ class Order:
     def _rows_in(self, epoch: int, positions: Values) -> Values:
         if self._bounds is not None:
             chance = uniforms(stream_key(self._seed, "weights", epoch), positions)[:, 0]
-            return self._bounds.searchsorted(chance * self._bounds[-1], side="right")
+            return np.asarray(self._bounds.searchsorted(chance * self._bounds[-1], side="right"))
         if not self._shuffle:
             return positions
         shuffled = self._shuffled

@@ -34,7 +34,7 @@ class RowStore:
         self._loose: list[pl.DataFrame] = []  # text, lists and whatever may be null
         self._spilled: list[pa.RecordBatch] = []
         # Untouched pages cost nothing, and filling them in place saves a second copy.
-        self._records = np.empty(MEMORY_BUDGET, np.uint8)
+        self._records: Values = np.empty(MEMORY_BUDGET, np.uint8)
         self.size = 0
         source = (block for block in blocks if block.height)
         for block in source:

@@ -21,7 +21,8 @@ def column_weights(store: RowStore, name: str) -> Values:
         )
     if not weights.any():
         raise DataError("all weights are 0, so no row can be drawn.", column=name)
-    return weights / weights.max()
+    weights /= weights.max()
+    return weights
 
 
 def balanced_weights(store: RowStore, schema: Schema) -> Values:

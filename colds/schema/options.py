@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import typing
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Annotated, Any, Self
 
@@ -69,14 +70,12 @@ class Options:
         return f"{type(self).__name__}({shown})"
 
 
-@cache
-def _fields(cls: type) -> dict[str, dataclasses.Field[Any]]:
-    return {field.name: field for field in dataclasses.fields(cls)}
-
-
-@cache
-def _annotations(cls: type) -> dict[str, Any]:
-    return typing.get_type_hints(cls, include_extras=True)
+_fields: Callable[[type], dict[str, dataclasses.Field[Any]]] = cache(
+    lambda cls: {field.name: field for field in dataclasses.fields(cls)}
+)
+_annotations: Callable[[type], dict[str, Any]] = cache(
+    partial(typing.get_type_hints, include_extras=True)
+)
 
 
 def _plain(value: Any) -> Any:

@@ -35,7 +35,8 @@ def test_kinds_in_a_batch(write):
     schema = colds.Schema(
         {
             "n": "uint8", "t": "string", "d": "date", "b": "bool",
-            "c": colds.Label(classes=["x", "y"]), "h": colds.Label(classes=["x", "y"], one_hot=True),
+            "c": colds.Label(classes=["x", "y"]),
+            "h": colds.Label(classes=["x", "y"], one_hot=True),
             "m": colds.Label(classes=["p", "q"], separator="|"),
             "v": colds.Column("int16", valid=True), "f": colds.Column(nullable=True),
             "hidden": colds.Column(feature=False),

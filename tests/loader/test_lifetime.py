@@ -132,8 +132,15 @@ def test_a_loader_pickles_with_its_place_for_another_process(pictures):
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs CPU affinity")
 @pytest.mark.parametrize(
     ("allowed", "quota", "ranks", "expected"),
-    [(64, "max", 1, 64), (6, "max", 1, 6), (64, "250000", 1, 3), (64, "max", 8, 8), (8, "max", 8, 8), (64, "100000", 4, 1)],
-)  # fmt: skip
+    [
+        (64, "max", 1, 64),
+        (6, "max", 1, 6),
+        (64, "250000", 1, 3),
+        (64, "max", 8, 8),
+        (8, "max", 8, 8),
+        (64, "100000", 4, 1),
+    ],
+)
 def test_default_workers_follow_the_usable_cpus(
     monkeypatch, write, allowed, quota, ranks, expected
 ):

@@ -19,7 +19,7 @@ na = ["?"]
 
 [columns]
 age = "float32"
-workclass = { type = "label", default = "unknown", classes = ["a", "unknown"], learned = ["classes"] }
+job = { type = "label", default = "unknown", classes = ["a", "unknown"], learned = ["classes"] }
 hours = { type = "int32", default = 40, normalize = "standard", mean = 40.0, std = 2.0 }
 pixels = { type = "array", shape = [1, 2], dtype = "uint8", separator = " ", scale = 0.5 }
 income = { type = "bool", true_values = [">50K", ">50K."], false_values = ["<=50K", "<=50K."] }
@@ -31,7 +31,7 @@ def test_a_version_1_file_keeps_its_meaning(write):
     """Users hold such files. Neither the text nor the values may change."""
     features, target = colds.parse("39, ?, 44, 1 2, >50K.", colds.Schema.load(write(VERSION_1)))
     assert {name: array.tolist() for name, array in features.items()} == {
-        "age": [39], "workclass": [1], "hours": [2], "pixels": [[[0.5, 1]]], "overtime": [True],
+        "age": [39], "job": [1], "hours": [2], "pixels": [[[0.5, 1]]], "overtime": [True],
     }  # fmt: skip
     assert target.tolist() == [True]
 
@@ -98,9 +98,9 @@ def test_an_absent_file_suggests_a_ready_schema():
 def test_variants_keep_fitted_state_and_the_original():
     schema = colds.Schema.from_toml(VERSION_1)
     assert list(schema.select("hours", "age")) == ["hours", "age"]
-    assert schema.select(["workclass", "income"]).target == "income"
+    assert schema.select(["job", "income"]).target == "income"
     served = schema.drop("income")
-    assert (served.target, served.csv.header, served["workclass"].classes) == (
+    assert (served.target, served.csv.header, served["job"].classes) == (
         None,
         False,
         ("a", "unknown"),
@@ -122,14 +122,14 @@ def test_decode():
         "hot": colds.Label(classes=classes, one_hot=True),
         "many": colds.Label(classes=classes, separator=","),
     }
-    assert schema.decode("workclass", [1, 0, 2]).tolist() == ["unknown", "a", None]
-    assert schema.decode("workclass", 1) == "unknown"
+    assert schema.decode("job", [1, 0, 2]).tolist() == ["unknown", "a", None]
+    assert schema.decode("job", 1) == "unknown"
     assert schema.decode("hours", [2]).tolist() == [44]
     assert schema.decode("hot", [[0, 1.0], [0, 0]]).tolist() == ["b", None]
     assert schema.decode("hot", [1, 0]).tolist() == ["b", "a"]
     assert schema.decode("many", [[1.0, 1], [0, 0]]).tolist() == [["a", "b"], []]
     with pytest.raises(colds.SchemaError, match="0 to 2"):
-        schema.decode("workclass", [-1])
+        schema.decode("job", [-1])
 
 
 def test_errors_pickle_with_their_place():

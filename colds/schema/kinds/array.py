@@ -98,7 +98,7 @@ class Array(Kind):
         return None
 
     def _takes(self, shape: tuple[int, ...]) -> bool:
-        """Flat values fit any shape, but reshaping (3, 32, 32) to (32, 32, 3) would scramble them."""
+        """Flat values fit any shape, but (3, 32, 32) read as (32, 32, 3) would be scrambled."""
         given, own = ([side for side in each if side > 1] for each in (shape, self.shape))
         return math.prod(shape) == self._size and (given == own or min(len(given), len(own)) < 2)
 
@@ -154,7 +154,7 @@ class Array(Kind):
         elements = element.encode(column.reshape((-1,)).cast(DTYPES[element.dtype]), target)
         if isinstance(elements, pl.Series) and elements.has_nulls():
             whole = elements.is_not_null().to_numpy().reshape(-1, self._size).all(axis=1)
-            return keep_where(pl.Series(whole), column)
+            return keep_where(pl.Series(np.asarray(whole)), column)
         return elements.reshape((-1, *self.shape))
 
     def present(self, column: Operand) -> Operand:
