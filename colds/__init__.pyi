@@ -1,9 +1,11 @@
 from .errors import ColdsError as ColdsError
 from .errors import DataError as DataError
 from .errors import SchemaError as SchemaError
+from .jobs.bench import bench as bench
 from .jobs.check import check as check
 from .jobs.infer import infer as infer
 from .jobs.pack import pack as pack
+from .jobs.preview import preview as preview
 from .loader.loader import Loader as Loader
 from .loader.parse import parse as parse
 from .media.augment import CenterCrop as CenterCrop

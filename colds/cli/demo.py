@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import colds
+from colds.cli.terminal import emit, progress
 
 _EPOCHS = 5
 
@@ -20,18 +21,18 @@ def demo(
     """Write a small RGB-D data set with its schema, and load it."""
     from colds.jobs.demo import SCHEMA, TABLE, write_demo
 
-    write_demo(folder)
+    with progress("Rendering scenes"):
+        write_demo(folder)
     table, schema = folder / TABLE, folder / SCHEMA
     loader = colds.Loader(
-        table, colds.Schema.load(schema), shuffle=True, epochs=_EPOCHS, augment=[colds.RandomFlip()]
-    )
+        table, colds.Schema.load(schema), shuffle=True, epochs=_EPOCHS,
+        augment=[colds.RandomFlip()], world_size=1,
+    )  # fmt: skip
     features, target = loader.peek()
-    print(f"{table} has {loader.rows} scenes, and {schema} says what its columns are.\n")
+    emit(f"{table} has {loader.rows} scenes, and {schema} says what its columns are.", "")
     for name, array in (features | target).items():
-        print(f"  {name:12} {array.dtype!s:8} {array.shape}")
+        emit(f"  {name:12} {array.dtype!s:8} {array.shape}")
     start = time.perf_counter()
-    rows = sum(len(features["rgb"]) for features, _ in loader)
-    print(
-        f"\n{_EPOCHS} shuffled epochs: {rows / (time.perf_counter() - start):,.0f} rows a second."
-    )
-    print(f"\nNext: colds preview {shlex.join([str(table), '-s', str(schema)])}")
+    speed = sum(len(features["rgb"]) for features, _ in loader) / (time.perf_counter() - start)
+    emit("", f"{_EPOCHS} shuffled epochs: {speed:,.0f} rows a second.")
+    emit("", f"Next: colds preview {shlex.join([str(table), '-s', str(schema)])}")
