@@ -20,10 +20,12 @@ def expecting(format_name: str, location: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, IndexError, UnicodeDecodeError) as error:
-        if getattr(error, "errno", None):
-            reason = f"cannot be read ({os.strerror(error.errno)})."  # type: ignore[union-attr,arg-type]
+        cause = " ".join(str(error).split()).rstrip(".")
+        if isinstance(error, OSError) and error.errno:
+            reason = f"cannot be read ({os.strerror(error.errno)})."
+        elif isinstance(error, pa.ArrowNotImplementedError):
+            reason = f"is damaged, or holds a type that PyArrow cannot read ({cause})."
         else:
-            cause = " ".join(str(error).split()).rstrip(".")
             reason = f"is cut, damaged or not {format_name} ({cause}). Copy or write it again."
         raise DataError(reason, path=display(location)) from None
 
@@ -35,6 +37,17 @@ def open_arrow(location: str, size: int | None = None) -> Any:
     return remote.open_file(location) if size is None else remote.RemoteFile(location, size)
 
 
+def open_parquet(file: Any, footer: pq.FileMetaData) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        file,
+        metadata=footer,
+        pre_buffer=False,
+        page_checksum_verification=True,
+        # In nanoseconds, Spark's 9999-12-31 wraps round to 1816.
+        coerce_int96_timestamp_unit="us",
+    )
+
+
 def read_leaves(
     file: Any, footer: pq.FileMetaData, groups: Sequence[int], leaves: Sequence[int]
 ) -> pa.Table:
@@ -42,12 +55,10 @@ def read_leaves(
     if isinstance(file, remote.RemoteFile):
         chunks = (footer.row_group(group).column(leaf) for group in groups for leaf in leaves)
         file.preload([_span(chunk) for chunk in chunks if chunk.total_compressed_size])
-    parquet = pq.ParquetFile(
-        file, metadata=footer, pre_buffer=False, page_checksum_verification=True
-    )
     # Arrow's threads can outlive the interpreter, so they never get a Python file.
     threads = isinstance(file, pa.NativeFile)
-    return parquet.reader.read_row_groups(groups, column_indices=leaves, use_threads=threads)
+    reader = open_parquet(file, footer).reader
+    return reader.read_row_groups(groups, column_indices=leaves, use_threads=threads)
 
 
 def flatten(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -17,6 +17,7 @@ from colds.jobs.executors import Executor, Progress, require_executor, run
 from colds.jobs.inspector import file_kinds, in_parts, locations_in
 from colds.jobs.pack_folder import PackFolder
 from colds.jobs.pack_shard import Packing, size_of
+from colds.jobs.pack_writer import require_storable
 from colds.schema.schema import Location, Schema
 from colds.table.keys import whole_number
 from colds.table.sources import Source, Table, open_table
@@ -71,7 +72,8 @@ def pack(
         raise SchemaError(
             "presize needs an image-like column of files with a size=(height, width)."
         )
-    empty = _empty(table)
+    empty = pl.DataFrame(schema=table_dtypes(table, table.names))
+    require_storable(empty)
     base, sample = _survey(table, root is not None, max_errors)
     packing = Packing(table.schema, schema_text, folder.staging, base, presize, max_errors)
     packing = replace(packing, shard_rows=shard_rows or _rows_to_a_shard(packing, sample))
@@ -98,14 +100,6 @@ def pack(
 
 def _frames(table: Table, names: list[str], skips: Skips) -> Iterator[pl.DataFrame]:
     return typed_frames(table, names, skips, check_classes=True)
-
-
-def _empty(table: Table) -> pl.DataFrame:
-    dtypes = table_dtypes(table, table.names)
-    for name, dtype in dtypes.items():
-        if dtype == pl.Object:
-            raise SchemaError(f"Column {name!r} holds Python objects, which Parquet cannot.")
-    return pl.DataFrame(schema=dtypes)
 
 
 def _storable(schema: Schema) -> Schema:

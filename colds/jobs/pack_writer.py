@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from colds.errors import SchemaError
 from colds.files import packs
 from colds.jobs.inspector import files_of
 from colds.schema.kinds.media import Media
@@ -58,6 +59,20 @@ def write_shard(
         )
 
 
+def require_storable(frame: pl.DataFrame) -> None:
+    for column in frame:
+        try:
+            pq.write_metadata(column.to_frame().to_arrow().schema, pa.BufferOutputStream())
+        except pa.ArrowException:
+            storable = False
+        else:
+            storable = column.dtype != pl.Object
+        if not storable:
+            raise SchemaError(
+                f"A pack cannot hold {column.name!r}, which is {column.dtype}. Cast or drop it."
+            )
+
+
 def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
     group, size = [], 0
     for row in rows:
@@ -71,15 +86,15 @@ def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def _arrow_schema(frame: pl.DataFrame, kinds: Mapping[str, Media]) -> pa.Schema:
-    types = {field.name: field.type for field in frame.clear().to_arrow().schema}
+    fields = {field.name: field for field in frame.clear().to_arrow().schema}
     features: dict[str, Any] = {}
     for name, kind in kinds.items():
         is_sequence = isinstance(frame.schema[name], pl.List)
-        types[name] = pa.list_(_FILE) if is_sequence else _FILE
+        fields[name] = pa.field(name, pa.list_(_FILE) if is_sequence else _FILE)
         if kind.hub_type:
             feature = {"_type": kind.hub_type}
             features[name] = {"_type": "List", "feature": feature} if is_sequence else feature
-    return pa.schema(types, {"huggingface": json.dumps({"info": {"features": features}})})
+    return pa.schema(fields.values(), {"huggingface": json.dumps({"info": {"features": features}})})
 
 
 def _open_writer(file: Any, schema: pa.Schema, kinds: Mapping[str, Media]) -> pq.ParquetWriter:

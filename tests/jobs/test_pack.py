@@ -118,6 +118,8 @@ def test_every_sort_of_column_survives(scenes, out, monkeypatch):
             "day": [datetime.date(2020, 1, day) for day in (1, 2, 3, 4)],
             "tags": ["x|y", "x", "y", "x"],
             "extra": [{"k": [1]}, None, {"k": []}, {"k": None}],
+            "rank": pl.Series(["lo", None, "hi", "hi"], dtype=pl.Enum(["lo", "mid", "hi"])),
+            "blob": [{"bytes": b"x", "path": "x"}] * 4,
             "text": ["a\0b", "", " c ", None],
         }
     )
@@ -136,7 +138,8 @@ def test_every_sort_of_column_survives(scenes, out, monkeypatch):
     ).fit(table, root=scenes.parent)
     colds.pack(table, schema, out, root=scenes.parent)
     assert batches(out) == batches(out, schema) == batches(table, schema, root=scenes.parent)
-    assert_frame_equal(colds.scan(out).select("extra", "text").collect(), table["extra", "text"])
+    undeclared = ["extra", "rank", "blob", "text"]
+    assert_frame_equal(colds.scan(out).select(undeclared).collect(), table[undeclared])
 
 
 def test_files_of_any_size_are_found_across_pages_and_row_groups(out, monkeypatch):
@@ -220,6 +223,12 @@ def test_a_wrong_call_writes_nothing(scenes, out, schema, options, message, monk
     with pytest.raises(SchemaError, match=message):
         colds.pack(scenes, schema, out, **options)
     assert not out.exists()
+
+
+@pytest.mark.parametrize("dtype", [pl.Int128, pl.Object])
+def test_a_type_that_parquet_lacks_is_refused(out, dtype):
+    with pytest.raises(SchemaError, match="cannot hold 'n'"):
+        colds.pack(pl.DataFrame({"n": pl.Series([1], dtype=dtype)}), colds.Schema({}), out)
 
 
 def test_what_is_not_a_pack_is_never_replaced(scenes):

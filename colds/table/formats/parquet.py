@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from colds.files import MARK, display, named
-from colds.files.arrow import expecting, flatten, is_list, open_arrow, read_leaves
+from colds.files.arrow import expecting, flatten, is_list, open_arrow, open_parquet, read_leaves
 from colds.files.read import expect_version, stamp
 from colds.table.formats.arrow import BLOCK_BYTES, block_of, fields_of
 from colds.table.formats.base import Block, Wanted
@@ -22,13 +22,20 @@ from colds.table.formats.base import Block, Wanted
 class Layout:
     """Which of a file's leaf columns make each field."""
 
-    def __init__(self, footer: pq.FileMetaData, location: str) -> None:
-        parquet = pq.ParquetFile(pa.BufferReader(b""), metadata=footer)
+    def __init__(
+        self, footer: pq.FileMetaData, location: str, media: Container[str] | None = None
+    ) -> None:
+        """`media` names the columns of files, where that is known."""
+        parquet = open_parquet(pa.BufferReader(b""), footer)
         schema = parquet.schema_arrow
         self.fields = fields_of(schema, location)
         self.contents: dict[str, int] = {}  # for a column of files: the leaf with their bytes
         self._leaves: dict[str, list[int]] = {name: [] for name in self.fields}
-        files = {field.name: field.type for field in schema if _holds_files(field.type)}
+        files = {
+            field.name: field.type
+            for field in schema
+            if (_holds_files(field.type) if media is None else field.name in media)
+        }
         for leaf, (name, *inner) in enumerate(parquet.reader.column_paths):
             if name in files and inner[-1] == "bytes":
                 self.contents[name] = leaf

@@ -26,11 +26,15 @@ class ShardReader:
         """All shards of a pack have one layout, so only the first is opened here."""
         self.location = child(folder, shard.name)
         self._shard = shard
-        self._layout: Layout = like._layout if like else Layout(self._footer(), self.location)
+        self._layout: Layout = like._layout if like else self._read_layout()
         self.fields: Mapping[str, pl.DataType] = self._layout.fields
 
     def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
         yield partial(self._read, list(wanted))
+
+    def _read_layout(self) -> Layout:
+        footer = self._footer()
+        return Layout(footer, self.location, packs.decode_index(footer.metadata[packs.INDEX_KEY]))
 
     def _footer(self) -> pq.FileMetaData:
         footer = packs.read_footer(self.location, self._shard)

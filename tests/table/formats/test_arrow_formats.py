@@ -1,7 +1,9 @@
 import pickle
 import random
+from datetime import UTC, datetime
 
 import duckdb
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -81,6 +83,18 @@ def test_a_repeated_name_is_refused(tmp_path):
     pq.write_table(pa.table([[1], [2]], names=["a", "a"]), tmp_path / "t")
     with pytest.raises(DataError, match="2 columns are named 'a'"):
         ParquetReader(str(tmp_path / "t"))
+
+
+def test_types_that_polars_lacks_keep_their_values(tmp_path):
+    times = [datetime(9999, 12, 31), datetime(1500, 1, 1)]
+    pq.write_table(pa.table({"t": times}), tmp_path / "t", flavor="spark", store_schema=False)
+    assert read(ParquetReader(str(tmp_path / "t")))["t"].to_list() == times
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(4).reshape(1, 2, 2))
+    table = pa.table({"a": tensors, "t": pa.array([0], pa.timestamp("ms", "+05:30"))})
+    pq.write_table(table.append_column("d", pa.array([10**45], pa.decimal256(50))), tmp_path / "t")
+    assert read(ParquetReader(str(tmp_path / "t"))).rows() == [
+        ([0, 1, 2, 3], datetime(1970, 1, 1, tzinfo=UTC), str(10**45))
+    ]
 
 
 def test_files_of_other_writers_equal_duckdbs_reading(data):
