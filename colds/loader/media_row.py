@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -124,6 +124,11 @@ class RowDecoder:
         if row.shots:
             self._plan(row)
         return row
+
+    def decode_ahead(self, rows: Collection[Row]) -> None:
+        for name, renderer in self._renderers.items():
+            pictures = [shot.picture for row in rows for shot in row.shots.get(name, ())]
+            renderer.decode_together(picture for picture in pictures if not picture.decoded)
 
     def decode(self, row: Row) -> dict[str, Values]:
         """Missing cells give nothing."""

@@ -126,7 +126,7 @@ class ImageRenderer(Renderer):
     def _normalize(self, stack: Values, white: int, out: Values) -> Values:
         """In NumPy, whose results, unlike OpenCV's, do not depend on a value's place in memory."""
         if self.standardize:
-            return _standardize(stack, self.scale, out)
+            return _standardize(stack, self.scale or 1, out)
         out[...] = stack
         if self.scale is None and self.mean is None and self.std is None:
             out /= np.float32(white)
@@ -180,12 +180,15 @@ def _swap_red_and_blue(stack: Values) -> Values:
     return cv2.cvtColor(lines, cv2.COLOR_RGB2BGR).reshape(stack.shape)
 
 
-def _standardize(stack: Values, scale: float | None, out: Values) -> Values:
+def _standardize(stack: Values, scale: float, out: Values) -> Values:
     """Each image less its mean, over its deviation, which has a floor for flat images."""
-    np.multiply(stack, np.float32(scale or 1), out=out, dtype=np.float32)
-    for image in out:
-        line = image.reshape(len(image), -1)
-        mean, deviation = cv2.meanStdDev(line)
-        line -= np.float32(mean.item())
-        line /= np.float32(max(deviation.item(), 1 / math.sqrt(line.size)))
+    if stack.dtype in _WHITE:  # OpenCV sums these exactly
+        moments = [cv2.meanStdDev(image.reshape(len(image), -1)) for image in stack]
+    else:
+        moments = [(image.mean(), image.std()) for image in stack.astype(np.float64, order="C")]
+    mean, deviation = np.hsplit(np.array(moments).reshape(-1, 2), 2)
+    out[...] = stack
+    lines = out.reshape(len(out), -1)
+    lines -= mean.astype(np.float32)
+    lines /= np.maximum(deviation, 1 / math.sqrt(lines.shape[1]) / scale).astype(np.float32)
     return out

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from colds.errors import DataError
 from colds.media.orientation import Values
 
+WHOLE = (1, False)  # the key of a decoding that is neither shrunk nor grey
+
 
 class Samples(NamedTuple):
     """A file's values as stored: `(height, width, bands)`, colours in RGB order."""
@@ -47,7 +49,7 @@ class Picture:
         if self.format == "JPEG":
             key = (8 if shrink >= 8 else 4 if shrink >= 4 else 2 if shrink >= 2 else 1, grey)
         else:
-            key = (1, False)
+            key = WHOLE
         if key not in self.decoded:
             try:
                 self.decoded[key] = self.decode(*key)

@@ -17,7 +17,7 @@ import numpy as np
 from colds.errors import DataError
 from colds.media.arrange import channels_first, cut_each, orient, orient_each, pad
 from colds.media.augment import Window
-from colds.media.formats import open_picture
+from colds.media.formats import decode_together, open_picture
 from colds.media.formats.tiff import write_sized
 from colds.media.geometry import Geometry, Placement, place
 from colds.media.opencv import one_thread
@@ -38,6 +38,7 @@ class Renderer:
     labels: ClassVar[bool] = True  # whether the values describe another column's image
     mixed_hint: ClassVar[str]  # the way out, where files of different dtypes meet
     working: ClassVar = one_thread
+    decode_together = staticmethod(decode_together)
     cut = staticmethod(cut_each)
 
     geometry: Geometry

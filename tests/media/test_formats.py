@@ -3,15 +3,18 @@ import struct
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
 import png
 import pytest
+import tifffile
 from numpy.testing import assert_array_equal
 
 from colds import DataError, Depth, Flow, Image, Mask
-from tests.pictures import flo, noise, npy, saved, scene, tiff
+from colds.loader.media import MediaColumns
+from tests.pictures import batch_of, flo, noise, npy, run, saved, scene, tiff
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +40,8 @@ def test_pngsuite_equals_pypng_at_full_depth(data):
         image = Image().decode_file(content)
         assert image.dtype == (np.uint16 if info["bitdepth"] == 16 else np.uint8), path.name
         assert_array_equal(image, np.broadcast_to(expected, (height, width, 3)), path.name)
+        stacked = batch_of({"x": Image()}, {"x": [content] * 8})["x"]
+        assert_array_equal(stacked, [image] * 8, path.name, strict=True)
         if stored.shape[2] == 1:
             assert_array_equal(Mask().decode_file(content), stored, path.name)
 
@@ -50,6 +55,21 @@ def test_large_png_under_every_filter(dtype, bands, row_filter):
     flags = [cv2.IMWRITE_PNG_FILTER, getattr(cv2, f"IMWRITE_PNG_FILTER_{row_filter}")]
     content = cv2.imencode(".png", as_bgr, flags)[1].tobytes()
     assert_array_equal(Image(channels=bands).decode_file(content), values, strict=True)
+
+
+@pytest.mark.parametrize("damage", ["none", "bit", "short", "filter"])
+def test_damage_among_small_pngs_stays_in_its_row(damage):
+    images = noise(10, 5, 6, 3) // 64 + scene(5, 6)
+    files = [bytearray(saved(image)) for image in images]
+    if damage == "bit":
+        files[4][60] ^= 1
+    elif damage != "none":
+        body = b"IDAT" + zlib.compress(bytes(19 * 4) if damage == "short" else b"\7" * 19 * 5)
+        files[4][33:-12] = (len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4)
+    batch = run(MediaColumns({"x": Image()}), {"x": files})
+    assert list(batch.errors) == ([] if damage == "none" else [4])
+    images[list(batch.errors)] = 0
+    assert_array_equal(batch.arrays()["x"], images)
 
 
 def test_large_palette_png_gives_indices_or_colours():
@@ -121,6 +141,23 @@ def test_jpeg_equals_pillow(mode, progressive):
     for channels, shown in ((3, "RGB"), (1, "L")):
         decoded = Image(channels=channels).decode_file(content).squeeze()
         assert cv2.PSNR(decoded, np.asarray(expected.convert(shown))) > 45
+
+
+@pytest.mark.parametrize("subsampling", ["411", "440", "420", "422"])
+def test_jpeg_chroma_layouts(subsampling):
+    content = imagecodecs.jpeg8_encode(scene(130, 150), subsampling=subsampling)
+    assert_array_equal(Image().decode_file(content), PIL.Image.open(io.BytesIO(content)))
+
+
+def test_jpeg_with_three_luma_blocks_to_one_of_chroma():
+    """No encoder at hand writes this, so the one unit is spelled in the standard Huffman codes."""
+    plain = saved(scene(8, 24), "jpeg", subsampling=0)
+    header = plain[: plain.index(b"\xff\xda") + 14].replace(b"\3\1\x11\0", b"\3\1\x31\0")
+    bits = "001010" * 3 + "0000" + "1111011111" + "00" + "111111"
+    content = header + int(bits, 2).to_bytes(5) + b"\xff\xd9"
+    image = Image().decode_file(content)
+    assert_array_equal(image, PIL.Image.open(io.BytesIO(content)))
+    assert image[0, 0, 0] > 170
 
 
 JPEG = saved(scene(96, 128) // 2 + noise(96, 128, 3) // 4, "jpeg")
@@ -239,8 +276,6 @@ def test_tiff_pages():
         Image().decode_file(tiff(noise(5, 8, 8)))
     with pytest.raises(DataError, match="5 pages"):
         Image().decode_file(tiff(noise(5, 8, 8), imagej=True, truncate=True))
-    import tifffile
-
     file = io.BytesIO()
     with tifffile.TiffWriter(file) as writer:
         writer.write(noise(8, 8))

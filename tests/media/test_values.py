@@ -21,11 +21,12 @@ def test_standardization_equals_tensorflow():
     assert not Image(standardize=True).decode_file(np.full((3, 3), 9, np.uint8)).any()
 
 
-def test_standardization_does_not_depend_on_the_depth():
+def test_standardization_has_a_floor():
     dim = np.zeros((4, 4, 3), np.uint8)
     dim[0, 0, 0] = 1  # flat enough for the floor under the deviation to count
     expected = (dim - dim.mean()) * np.sqrt(dim.size)
-    assert_allclose(Image(standardize=True).decode_file(dim), expected, atol=1e-5)
+    for values in (dim, dim.astype(np.float32)):
+        assert_allclose(Image(standardize=True).decode_file(values), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", [Image(channels=1), Mask(), Depth()], ids=repr)

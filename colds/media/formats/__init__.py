@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -39,10 +39,17 @@ def open_picture(content: Any, max_pixels: int) -> Picture:
     return picture
 
 
+def decode_together(pictures: Iterable[Picture]) -> None:
+    """Decode ahead those pictures for which one call is quicker than many."""
+    pngs = [picture for picture in pictures if picture.format == "PNG"]
+    if len(pngs) > 1:
+        _load("png.decode_small")(pngs)
+
+
 def _open_file(content: bytes) -> Picture:
     for signatures, name, opener in _FORMATS:
         if content.startswith(signatures):
-            open_format = _load(opener)
+            open_format: Callable[[bytes], Picture] = _load(opener)
             try:
                 return open_format(content)
             except DataError:
@@ -58,8 +65,6 @@ def _open_file(content: bytes) -> Picture:
 
 
 @cache
-def _load(opener: str) -> Callable[[bytes], Picture]:
+def _load(opener: str) -> Any:
     module, _, name = opener.partition(".")
-    codec = importlib.import_module(f"{__name__}.{module}")
-    function: Callable[[bytes], Picture] = getattr(codec, name)
-    return function
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)

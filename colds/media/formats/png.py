@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import struct
 import zlib
-from functools import partial
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cv2
 import imagecodecs
 import numpy as np
 
+from colds.errors import DataError
 from colds.media.formats.exif import exif_orientation
 from colds.media.orientation import Values
-from colds.media.picture import Picture, Samples, damaged, several_frames
+from colds.media.picture import WHOLE, Picture, Samples, damaged, several_frames
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _END = b"\0\0\0\0IEND\xaeB`\x82"
@@ -24,7 +27,8 @@ _BANDS = {0: 1, 2: 3, _PALETTE: 1, 4: 2, 6: 4}
 _EIGHT_BIT_COLOUR = {1: 0, 2: 4, 3: 2, 4: 6}  # by bytes a pixel
 _FROM_OPENCV = {1: [0], 2: [0, 3], 3: [2, 1, 0], 4: [2, 1, 0, 3]}  # by bands
 _SUB_FILTER = 1
-_WORTH_INFLATING = 1 << 14  # pixels; below this the extra calls cost more than they save
+_SMALL = 1 << 14  # pixels; below this, each further call costs more than it saves
+_WORTH_STACKING = 8
 
 
 class _Header(NamedTuple):
@@ -35,6 +39,37 @@ class _Header(NamedTuple):
     compression: int = 0
     filter: int = 0
     interlace: int = 0
+
+    @property
+    def line_bytes(self) -> int:
+        """Of a row of 8-bit or 16-bit pixels, with the byte that names its filter."""
+        return 1 + self.width * _BANDS[self.colour] * self.bits // 8
+
+
+@dataclass(slots=True)
+class _Png:
+    """Decodes when it is called."""
+
+    header: _Header
+    start: memoryview
+    chunks: list[memoryview]
+    palette: Values | None
+
+    def __call__(self, _shrink: int, _grey: bool) -> Samples:
+        header, palette = self.header, self.palette
+        width, height, bits, colour, _, _, interlace = header
+        if bits >= 8 and not interlace and height * width >= _SMALL:
+            values = _unfilter(header, _inflate(header, self.chunks))
+        else:
+            # Read as grey, a palette's indices stay indices.
+            start = self.start if palette is None else _start(header._replace(colour=0))
+            content = b"".join([start, *self.chunks, _END])
+            values = _interlaced(content, colour) if interlace else imagecodecs.png_decode(content)
+        white = None
+        if bits < 8:
+            white = (1 << bits) - 1
+            values = values // (255 // white)
+        return Samples(values.reshape(height, width, -1), palette, colour >= 4, white)
 
 
 def open_png(content: bytes) -> Picture:
@@ -57,31 +92,54 @@ def open_png(content: bytes) -> Picture:
             raise several_frames("PNG", frames)
     if at > len(content) or not pixel_chunks or (header.colour == _PALETTE and palette is None):
         raise damaged("PNG", "a part is missing")
-    decode = partial(_decode, header, view[:33], pixel_chunks, palette)
+    decode = _Png(header, view[:33], pixel_chunks, palette)
     return Picture("PNG", header.height, header.width, decode, orientation)
 
 
-def _decode(
-    header: _Header,
-    start: bytes | memoryview,
-    chunks: list[memoryview],
-    palette: Values | None,
-    _shrink: int,
-    _grey: bool,
-) -> Samples:
-    width, height, bits, colour, _, _, interlace = header
-    if bits >= 8 and not interlace and height * width >= _WORTH_INFLATING:
-        values = _inflate_and_unfilter(header, chunks)
-    else:
-        if palette is not None:
-            start = _start(header._replace(colour=0))  # read as grey, indices stay indices
-        content = b"".join([start, *chunks, _END])
-        values = _interlaced(content, colour) if interlace else imagecodecs.png_decode(content)
-    white = None
-    if bits < 8:
-        white = (1 << bits) - 1
-        values = values // (255 // white)
-    return Samples(values.reshape(height, width, -1), palette, colour >= 4, white)
+def decode_small(pictures: list[Picture]) -> None:
+    """Decode small files of one shape as one tall image.
+
+    A call for each would hand the GIL back and forth more slowly than the pixels decode.
+    """
+    alike: defaultdict[_Header, list[tuple[Picture, _Png]]] = defaultdict(list)
+    for picture in pictures:
+        if isinstance(png := picture.decode, _Png) and picture.height * picture.width < _SMALL:
+            alike[png.header].append((picture, png))
+    for header, group in alike.items():
+        if len(group) < _WORTH_STACKING or header.bits < 8 or header.interlace:
+            continue
+        # If one is damaged, each is decoded by itself later, and that one is named.
+        with suppress(DataError, RuntimeError, ValueError, IndexError):
+            streams = [b"".join(map(_checked, png.chunks)) for _, png in group]
+            # A row of zeros above each image is what its first row's filter expects.
+            lines = np.zeros((len(group), header.height + 1, header.line_bytes), np.uint8)
+            lines[:, 1:] = _inflate_all(streams, header.height, header.line_bytes)
+            tall = header._replace(height=len(group) * (header.height + 1))
+            values = _unfilter(tall, lines.reshape(tall.height, -1))
+            stack = values.reshape(len(group), header.height + 1, header.width, -1)[:, 1:]
+            for (picture, png), image in zip(group, stack, strict=True):
+                picture.decoded[WHOLE] = Samples(image, png.palette, header.colour >= 4)
+
+
+def _inflate_all(streams: list[bytes], rows: int, line_bytes: int) -> Values:
+    """In one call: libtiff inflates them as the strips of a grey image."""
+    count, tables = len(streams), 8 + 2 + 8 * 12 + 4
+    lengths = np.array([len(stream) for stream in streams], "<u4")
+    offsets = (tables + 8 * count + lengths.cumsum() - lengths).astype("<u4")
+    tags = [
+        (256, 1, line_bytes),  # width
+        (257, 1, rows * count),  # height
+        (258, 1, 8),  # bits
+        (259, 1, 8),  # compression: zlib
+        (262, 1, 1),  # grey
+        (273, count, tables),  # where the offsets are
+        (278, 1, rows),  # rows in a strip
+        (279, count, tables + 4 * count),  # where the lengths are
+    ]
+    directory = [struct.pack("<HHII", tag, 4, many, value) for tag, many, value in tags]
+    head = [struct.pack("<4sIH", b"II*", 8, len(tags)), *directory, bytes(4)]
+    content = b"".join([*head, offsets.tobytes(), lengths.tobytes(), *streams])
+    return imagecodecs.tiff_decode(content).reshape(count, rows, line_bytes)
 
 
 def _interlaced(content: bytes, colour: int) -> Values:
@@ -92,15 +150,18 @@ def _interlaced(content: bytes, colour: int) -> Values:
     return np.atleast_3d(values).take(_FROM_OPENCV[_BANDS[colour]], axis=2)
 
 
-def _inflate_and_unfilter(header: _Header, chunks: list[memoryview]) -> Values:
-    """libdeflate inflates much faster than libpng does, which is left to undo the row filters."""
-    width, height, bits, colour = header[:4]
-    pixel_bytes = _BANDS[colour] * bits // 8
-    lines = np.empty((height, 1 + width * pixel_bytes), np.uint8)
-    flat: Any = lines.reshape(-1)
+def _inflate(header: _Header, chunks: list[memoryview]) -> Values:
+    """libdeflate is much quicker than libpng, which is left to undo the row filters."""
+    lines: Any = np.empty(header.height * header.line_bytes, np.uint8)
     stream = b"".join([chunk[8:-4] for chunk in chunks])
-    if len(imagecodecs.deflate_decode(stream, out=flat)) != lines.size:
+    if len(imagecodecs.deflate_decode(stream, out=lines)) != len(lines):
         raise damaged("PNG", "rows are missing")
+    return np.reshape(lines, (header.height, -1))
+
+
+def _unfilter(header: _Header, lines: Any) -> Values:
+    width, height, bits = header[:3]
+    pixel_bytes = (header.line_bytes - 1) // width
     filters, filtered = lines[:, 0], lines[:, 1:].reshape(height, width, pixel_bytes)
     values: Values
     if not filters.any():
@@ -111,7 +172,7 @@ def _inflate_and_unfilter(header: _Header, chunks: list[memoryview]) -> Values:
         # Filters work on bytes, and libpng has quicker code for 8-bit pixels of the same width.
         if pixel_bytes in _EIGHT_BIT_COLOUR:
             header = _Header(width, height, 8, _EIGHT_BIT_COLOUR[pixel_bytes])
-        stored = imagecodecs.deflate_encode(flat, 0)
+        stored = imagecodecs.deflate_encode(lines, 0)
         values = imagecodecs.png_decode(b"".join([_start(header), *_chunk(b"IDAT", stored), _END]))
     if bits == 16 and values.dtype == np.uint8:
         values = values.reshape(height, -1).view(">u2").astype(np.uint16)
