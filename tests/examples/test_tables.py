@@ -19,7 +19,7 @@ def test_census_with_the_label_and_without(data, write):
     same(features["sex"], rows[:, 9] == "Male", "int64")
     unlabelled = write(lines(rows[:, :14], ", "), "predict.csv")
     np.testing.assert_equal(whole(tables.census(unlabelled, labelled=False)), features)
-    with pytest.raises(colds.DataError, match="14 fields"):
+    with pytest.raises(colds.DataError, match=r"schema.drop\(.income.\)"):
         tables.census(unlabelled)
 
 

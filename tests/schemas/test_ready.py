@@ -95,6 +95,33 @@ def test_mnist_gives_the_same_from_csv_and_idx(data):
         same(digits, labels[:10], "int64")
 
 
+def test_mnist_with_kaggles_header(write):
+    rows = np.column_stack([[7, 0], noise(2, 784)])
+    table = write(lines([["label", *(f"pixel{n}" for n in range(784))], *rows]))
+    features, digits = whole(colds.Loader(table, colds.Schema.load("mnist").replace(header=True)))
+    close(features["image"], rows[:, 1:].reshape(2, 28, 28, 1) / 255)
+    same(digits, [7, 0], "int64")
+
+
+def test_nyu_depth_refuses_depth_that_was_saved_as_8_bits(write, tmp_path):
+    save(tmp_path / "rgb.png", noise(48, 64, 3))
+    save(tmp_path / "depth.png", noise(48, 64))
+    with pytest.raises(colds.DataError, match="depth.png"):
+        load(write("rgb.png depth.png\n"), "nyu-depth")
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"), [("kitti-flow", ["first", "second"]), ("hdrnet", ["input", "low_input"])]
+)
+def test_serving_needs_only_the_images(name, columns):
+    schema = colds.Schema.load(name)
+    images = {column: noise(*schema[column].size, 3) for column in columns}
+    batch = colds.parse(images, schema)
+    assert list(batch) == columns
+    for column, image in images.items():
+        close(batch[column], [image / 255])
+
+
 def test_tum_rgbd(data, write, tmp_path):
     path, schema = data / "csv/wild/tum_associations.txt", colds.Schema.load("tum-rgbd")
     rows, table = np.loadtxt(path, str), colds.scan(path, schema).collect()
