@@ -12,16 +12,16 @@ import polars as pl
 
 from colds import files
 from colds.errors import DataError, SchemaError, Skips, nearest, show
-from colds.jobs.guess.dialect import DialectGuess
 from colds.jobs.guess.kinds import Choice, choose, grid_kind
 from colds.jobs.guess.profile import Grid, Profile
 from colds.jobs.guess.runs import find_runs
 from colds.schema.schema import Location, Schema
 from colds.table.csv import header_key
-from colds.table.formats import format_of
+from colds.table.csv.guess import guess_options
 from colds.table.formats.base import Block
 from colds.table.packs import open_pack
-from colds.table.sources import Part, Source, flatten, open_table
+from colds.table.shards import blocks_of
+from colds.table.sources import Part, Source, Table, flatten, open_table
 from colds.threads import map_ordered, usable_cpus
 
 
@@ -60,22 +60,20 @@ def propose(
     **csv_options: Any,
 ) -> Proposal:
     """What `infer` finds, and why."""
-    sources, notes = flatten(source), list[str]()
-    if sources and isinstance(sources[0], str | os.PathLike):
-        if pack := open_pack(os.fspath(sources[0])):
-            stored = Schema(pack[0].columns, target or pack[0].target)
-            return Proposal(stored, notes=["This is the schema that the pack holds."])
-        first = files.list_files(sources[0])[0]
-        if format_of(first) == "csv":
-            guess = DialectGuess(first, csv_options)
-            csv_options, notes = guess.options, guess.notes
-    parts = open_table(sources, Schema({}, **csv_options), root).parts
-    names = _shared_names(parts, notes)
+    sources = flatten(source)
+    paths = [os.fspath(item) for item in sources if isinstance(item, str | os.PathLike)]
+    for pack in filter(None, map(open_pack, paths)):
+        stored = Schema(pack[0].columns, target or pack[0].target)
+        return Proposal(stored, notes=["This is the schema that the pack holds."])
+    locations = [location for path in paths for location in files.list_files(path)]
+    csv_options, notes = guess_options(locations, csv_options)
+    table = open_table(sources, Schema({}, **csv_options), root)
+    names = _shared_names(table.parts, notes)
     keys = {header_key(name): name for name in reversed(names)}
     asked = [target] if isinstance(target, str) else list(target or ())
     targets = [name if name in names else keys.get(header_key(name), name) for name in asked]
 
-    choices = _choices(parts, names, targets, max_errors, notes)
+    choices = _choices(table, names, targets, max_errors, notes)
     for name in targets:
         if name not in choices:
             hint = nearest(name, choices) or f" It has {show(list(choices))}."
@@ -106,26 +104,33 @@ def _shared_names(parts: list[Part], notes: list[str]) -> list[str]:
     return names
 
 
-def _blocks(parts: list[Part], wanted: dict[str, pl.DataType]) -> Iterator[tuple[Part, Block]]:
+def _blocks(table: Table, wanted: dict[str, pl.DataType]) -> Iterator[tuple[Part, Block]]:
     def parse(task: tuple[Part, Callable[[], Block]]) -> tuple[Part, Block]:
         return task[0], task[1]()
 
-    tasks = ((part, block) for part in parts for block in part.reader.blocks(wanted))
+    tasks = (
+        (run[0], block)
+        for run in table.runs()
+        for block in blocks_of([part.reader for part in run], wanted)
+    )
     with closing(map_ordered(parse, tasks, min(usable_cpus(), 4))) as blocks:
         yield from blocks
 
 
 def _choices(
-    parts: list[Part], names: list[str], targets: list[str], max_errors: int, notes: list[str]
+    table: Table, names: list[str], targets: list[str], max_errors: int, notes: list[str]
 ) -> dict[str, Choice]:
-    reader, named = parts[0].reader, parts[0].origin.csv.header or not parts[0].reader.text
+    reader, named = (
+        table.parts[0].reader,
+        table.parts[0].origin.csv.header or not table.parts[0].reader.text,
+    )
     fields = {name: reader.fields[name] for name in names}
     first = next((parse().frame for parse in reader.blocks(fields)), pl.DataFrame())
     runs = find_runs(first, targets)
-    profiles, grids = _survey(parts, fields, runs, max_errors)
+    profiles, grids = _survey(table, fields, runs, max_errors)
     if not all(grid.sound for grid in grids):
         runs = [run for run, grid in zip(runs, grids, strict=True) if grid.sound]
-        profiles, grids = _survey(parts, fields, runs, max_errors)
+        profiles, grids = _survey(table, fields, runs, max_errors)
 
     starts = {run[0]: (run, grid) for run, grid in zip(runs, grids, strict=True)}
     choices: dict[str, Choice] = {}
@@ -147,14 +152,14 @@ def _choices(
 
 
 def _survey(
-    parts: list[Part], fields: dict[str, pl.DataType], runs: list[list[str]], max_errors: int
+    table: Table, fields: dict[str, pl.DataType], runs: list[list[str]], max_errors: int
 ) -> tuple[dict[str, Profile], list[Grid]]:
     in_runs = {name for run in runs for name in run}
-    text = parts[0].reader.text
+    text = table.parts[0].reader.text
     profiles = {n: Profile(None if text else t) for n, t in fields.items() if n not in in_runs}
     grids = [Grid() for _ in runs]
     skips, rows = Skips(max_errors, log=False), 0
-    for part, block in _blocks(parts, fields | dict.fromkeys(in_runs, pl.Float64())):
+    for part, block in _blocks(table, fields | dict.fromkeys(in_runs, pl.Float64())):
         for fault in block.faults:
             skips.add(fault)
         rows += block.frame.height
@@ -166,5 +171,5 @@ def _survey(
                 alike = [cells[name] for name in run if cells[name].dtype == dtype]
                 grid.add_values(pl.concat(alike, rechunk=True), part.origin.csv)
     if not rows:
-        raise DataError("there are no rows to infer a schema from.", path=parts[0].path)
+        raise DataError("there are no rows to infer a schema from.", path=table.parts[0].path)
     return profiles, grids

@@ -38,6 +38,7 @@ def nulls(like: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 def plain_numbers(text: pl.Series, csv: CsvOptions) -> pl.Series:
     """Numbers without thousands marks and with a decimal point; null where a mark is misplaced."""
+    text = text.str.replace("\u2212", "-", literal=True)  # the typographic minus
     if csv.thousands:
         # Spreadsheets group with one of the no-break spaces where people would type a space.
         mark = r"\s" if csv.thousands.isspace() else re.escape(csv.thousands)

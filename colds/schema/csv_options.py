@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -38,15 +37,20 @@ class CsvOptions(Options):
                 f'separator must be one character or "whitespace", not {self.separator!r}. '
                 "Spaces round values are always ignored."
             )
-        if self.separator in ("\n", "\r", self.quote):
-            raise SchemaError(
-                f"separator cannot be {self.separator!r}: that ends a line or quotes."
-            )
+        if not self.quote.isascii() or self.quote.isspace():
+            raise SchemaError(f"quote must be a visible ASCII character, not {self.quote!r}.")
+        if (self.separator or ",") in (self.quote, self.escape):
+            raise SchemaError(f"separator cannot be {self.separator or ','!r}: that quotes.")
+        for name in ("separator", "escape", "comment"):
+            if {"\r", "\n"} & set(getattr(self, name) or ""):
+                raise SchemaError(f"{name} cannot hold a line end.")
+        if self.thousands and (self.thousands.isalnum() or self.thousands in "+-"):
+            raise SchemaError(f"thousands cannot be {self.thousands!r}: numbers hold that.")
         if self.thousands == self.decimal:
             raise SchemaError(
                 f"thousands and decimal are both {self.decimal!r}; set the two apart."
             )
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise SchemaError(f"encoding {self.encoding!r} is not one that Python knows.") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -11,13 +12,15 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-from colds.schema.cells import trim
+from colds.schema.cells import plain_numbers, trim
+from colds.schema.csv_options import CsvOptions
 from colds.schema.kinds.base import Kind
 from colds.schema.kinds.boolean import Bool
 from colds.schema.kinds.column import Column
 from colds.schema.schema import Schema
 from colds.schema.times import to_times
 from colds.table.formats.base import Block, Reader
+from colds.table.shards import blocks_of, shape_of
 from colds.threads import map_ordered, usable_cpus
 
 Forms = npt.NDArray[np.uint16]
@@ -46,6 +49,7 @@ _TYPES = (
     (Form.DATE | Form.MOMENT, "datetime"),
     (Form.ZONED_MOMENT, "datetime"),
 )
+_USUAL = CsvOptions()
 _CODE = r"^[+-]?0[0-9]|^\+[0-9]{7,}$"  # 007 and telephone numbers are not quantities
 _DAY = r"^[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}"
 _TIME = r"[T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?"
@@ -111,27 +115,39 @@ def _words(cells: pl.Series) -> pl.Series:
     return _first_of(cells, *cases)
 
 
-def all_blocks(readers: Sequence[Reader]) -> Iterator[Callable[[], Block]]:
-    for reader in readers:
-        yield from reader.blocks(reader.fields)
+def in_plain_notation(cells: pl.Series, csv: CsvOptions) -> pl.Series:
+    """Numbers with a decimal point and no grouping. One in another notation is no number."""
+    if csv.decimal == "." and not csv.thousands:
+        return cells
+    plain = plain_numbers(cells, csv)
+    is_number = (text.cast(pl.Float64, strict=False).is_not_null() for text in (plain, cells))
+    spelled = pl.when(next(is_number)).then(plain).when(next(is_number)).then(pl.lit("text"))
+    return pl.select(spelled.otherwise(cells)).to_series()
 
 
-def column_types(readers: Sequence[Reader]) -> Schema:
+def _blocks(readers: Sequence[Reader]) -> Iterator[Callable[[], Block]]:
+    for _, alike in itertools.groupby(readers, shape_of):
+        run = list(alike)
+        yield from blocks_of(run, run[0].fields)
+
+
+def column_types(readers: Sequence[Reader], csv: CsvOptions = _USUAL) -> Schema:
     """Columns in the order first seen. Records that are bad are left for the scan to report."""
     seen = dict.fromkeys((name for reader in readers for name in reader.fields), 0)
 
     def survey(read: Callable[[], Block]) -> dict[str, int]:
         block = read()
         text = {name for name in block.frame.columns if seen[name] & Form.TEXT}
-        return _column_forms(block, text)
+        return _column_forms(block, text, csv)
 
-    for found in map_ordered(survey, all_blocks(readers), usable_cpus()):
+    for found in map_ordered(survey, _blocks(readers), usable_cpus()):
         for name, forms in found.items():
             seen[name] |= forms
-    return Schema({name: _kind(type_name(f), bool(f & Form.EMPTY)) for name, f in seen.items()})
+    kinds = {name: _kind(type_name(f), bool(f & Form.EMPTY)) for name, f in seen.items()}
+    return Schema(kinds, **csv.options())
 
 
-def _column_forms(block: Block, known_text: set[str]) -> dict[str, int]:
+def _column_forms(block: Block, known_text: set[str], csv: CsvOptions) -> dict[str, int]:
     """Columns are judged end to end as one, so that 20,000 of them cost no more than a few."""
 
     def joined(columns: list[pl.Series]) -> pl.Series:
@@ -144,7 +160,8 @@ def _column_forms(block: Block, known_text: set[str]) -> dict[str, int]:
         empty = np.logical_or.reduce(joined(text).is_null().to_numpy().reshape(-1, height), axis=1)
         found |= {c.name: Form.EMPTY.value * bool(e) for c, e in zip(text, empty, strict=True)}
     if height and (rest := [column for column in block.frame if column.name not in known_text]):
-        forms = np.bitwise_or.reduce(forms_of(joined(rest)).reshape(-1, height), axis=1)
+        cells = in_plain_notation(joined(rest), csv)
+        forms = np.bitwise_or.reduce(forms_of(cells).reshape(-1, height), axis=1)
         found |= dict(zip((column.name for column in rest), forms.tolist(), strict=True))
     return found
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,13 +13,17 @@ import polars as pl
 from colds import files
 from colds.errors import SchemaError
 from colds.forks import refuse_forked
+from colds.schema.csv_options import CsvOptions
 from colds.schema.kinds.base import Origin
 from colds.schema.schema import Location, Schema
+from colds.table.csv.guess import guess_options
 from colds.table.formats import open_reader
-from colds.table.formats.base import Reader
+from colds.table.formats.base import Expected, Reader
 from colds.table.formats.memory import MemoryReader
+from colds.table.inference import column_types
 from colds.table.match import Match, expected_of, match
 from colds.table.packs import open_pack
+from colds.table.shards import shape_of
 
 # A file, folder, glob, pack or URL; a Polars, Arrow or pandas table; a dict of arrays; or a list.
 Source: TypeAlias = Any
@@ -47,6 +52,14 @@ class Table:
     def names(self) -> list[str]:
         return [*self.schema, *self.undeclared]
 
+    def runs(self) -> list[list[Part]]:
+        """The parts in order, with those together that can be read as one."""
+
+        def likeness(part: Part) -> object:
+            return id(part.match), part.origin.root, shape_of(part.reader)
+
+        return [list(run) for _, run in itertools.groupby(self.parts, likeness)]
+
 
 def open_table(
     source: Source,
@@ -59,20 +72,25 @@ def open_table(
     refuse_forked()
     if not isinstance(schema, Schema | None):
         raise SchemaError(f"schema must be a Schema, not {type(schema).__name__}; see Schema.load.")
-    readers: list[Reader] = []
-    expected = expected_of(Schema({}) if schema is None else schema)
+    items: list[Reader | str] = []
     for item in flatten(source):
         if not isinstance(item, str | os.PathLike):
-            readers.append(MemoryReader(_in_polars(item), repeatable))
+            items.append(MemoryReader(_in_polars(item), repeatable))
         elif pack := open_pack(os.fspath(item)):
             schema = pack[0] if schema is None else schema
-            readers += pack[1]
+            items += pack[1]
         else:
-            readers += [open_reader(location, expected) for location in files.list_files(item)]
-    if not readers:
+            items += files.list_files(item)
+    if not items:
         raise SchemaError("The list of sources is empty.")
     if schema is None:
-        schema = _inferred([reader for reader in readers if reader.text])
+        locations = [item for item in items if isinstance(item, str)]
+        expected = Expected(CsvOptions(**guess_options(locations, {})[0]))
+    else:
+        expected = expected_of(schema)
+    readers = [open_reader(item, expected) if isinstance(item, str) else item for item in items]
+    if schema is None:
+        schema = column_types([reader for reader in readers if reader.text], expected.csv)
     parts = list(_parts(readers, schema, root))
     return Table(schema, parts, _undeclared(parts))
 
@@ -92,14 +110,6 @@ def _in_polars(table: Any) -> pl.DataFrame | pl.LazyFrame:
         "A source is a path, a Polars, Arrow or pandas table, a dict of arrays, or a list of "
         f"those; got {type(table).__name__}."
     )
-
-
-def _inferred(readers: list[Reader]) -> Schema:
-    if not readers:
-        return Schema({})
-    from colds.table.inference import column_types
-
-    return column_types(readers)
 
 
 def _parts(readers: list[Reader], schema: Schema, root: Location | None) -> Iterator[Part]:

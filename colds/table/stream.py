@@ -6,7 +6,7 @@ import heapq
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,9 +14,9 @@ import polars as pl
 from colds.errors import DataError, Skips
 from colds.schema.kinds.base import Values
 from colds.table.convert import Converter, Problem, refused
-from colds.table.csv import CsvReader
 from colds.table.formats.base import Block
-from colds.table.sources import Part, Table
+from colds.table.shards import blocks_of
+from colds.table.sources import Table
 from colds.threads import map_ordered, usable_cpus
 
 Result = TypeVar("Result")
@@ -35,15 +35,9 @@ def stream(
     names = [*names, *(table.schema if skips.limit or skips.errors else ())]
 
     def tasks() -> Iterator[tuple[Converter, Callable[[], Block]]]:
-        for _, alike in itertools.groupby(table.parts, _likeness):
-            first, *others = alike
-            converter = Converter(table, first, names)
-            if isinstance(first.reader, CsvReader):
-                readers = [cast(CsvReader, part.reader) for part in others]
-                blocks = first.reader.blocks_with(readers, converter.wanted)
-            else:
-                blocks = first.reader.blocks(converter.wanted)
-            for parse in blocks:
+        for parts in table.runs():
+            converter = Converter(table, parts[0], names)
+            for parse in blocks_of([part.reader for part in parts], converter.wanted):
                 yield converter, parse
 
     def run(task: tuple[Converter, Callable[[], Block]]) -> tuple[Block, Result, list[Problem]]:
@@ -56,13 +50,6 @@ def stream(
             for errors in errors_by_row(block, problems):
                 skips.add(*errors)
             yield result
-
-
-def _likeness(part: Part) -> object:
-    """Equal for CSV shards that can be read as one file."""
-    if isinstance(part.reader, CsvReader):
-        return id(part.match), part.origin.root, part.reader.shape
-    return object()
 
 
 def errors_by_row(block: Block, problems: list[Problem]) -> Iterator[list[DataError]]:

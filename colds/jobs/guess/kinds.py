@@ -10,13 +10,14 @@ import polars as pl
 
 from colds.errors import show
 from colds.jobs.guess.media import media_kind
-from colds.jobs.guess.profile import SURE_MARKS, Grid, Numbers, Profile
+from colds.jobs.guess.profile import Grid, Numbers, Profile
 from colds.schema.kinds.array import Array
 from colds.schema.kinds.base import Kind
 from colds.schema.kinds.boolean import Bool
 from colds.schema.kinds.column import DTYPES, Column
 from colds.schema.kinds.image import Image
 from colds.schema.kinds.label import Label
+from colds.table.csv.guess import SURE_MARKS
 from colds.table.inference import type_name
 
 Choice = tuple[Kind, str]

@@ -13,11 +13,9 @@ from colds.schema.cells import as_text, plain_numbers, trim
 from colds.schema.csv_options import CsvOptions
 from colds.schema.kinds.base import Origin
 from colds.schema.times import to_times
-from colds.table.inference import Form, forms_of
+from colds.table.csv.guess import MARKS
+from colds.table.inference import Form, forms_of, in_plain_notation
 
-# These mean missing among words too. The others do only among numbers: NA is Namibia.
-SURE_MARKS = {"?", "N/A", "n/a", "#N/A", "NULL", "null", "\\N", "<NA>"}
-MARKS = SURE_MARKS | {"NA", "na", "N.A.", "None", "none", "nil", "missing", "-", "--", "."}
 MOST_CLASSES = 1000
 
 _SAMPLES = 64
@@ -151,11 +149,7 @@ class Profile:
             ]
         if self.forms & Form.TEXT:
             return
-        spelled = plain_numbers(distinct, csv)
-        values = spelled.cast(pl.Float64, strict=False)
-        if not values.has_nulls():
-            self.numbers.add(values)
-        elif distinct.cast(pl.Float64, strict=False).null_count() < len(distinct):
-            self.forms |= Form.TEXT.value  # numbers beside words, or in another notation
-        forms = forms_of(distinct if values.has_nulls() else spelled)
-        self.forms |= int(np.bitwise_or.reduce(forms))
+        spelled = in_plain_notation(distinct, csv)
+        self.forms |= int(np.bitwise_or.reduce(forms_of(spelled)))
+        if not self.forms & Form.TEXT:
+            self.numbers.add(spelled.cast(pl.Float64, strict=False))

@@ -85,6 +85,9 @@ def _fitted(
     short = surplus is None and count < due
     if short and cut:
         way_out = "The file ends in the middle of this line, so it may be cut off."
+    elif expected.width and count + sum(expected.targets.values()) == width != count:
+        names = ", ".join(map(repr, expected.targets))
+        way_out = f"If the file lacks the target, use schema.drop({names})."
     elif other := other_separator(record, layout):
         way_out = f"If {other!r} separates the fields, set separator={other!r}."
     elif short and record.startswith(("#", "%", "//", "|")):
@@ -96,10 +99,12 @@ def _fitted(
         )
     elif layout.dialect.separator == " ":
         way_out = f"For runs of spaces, set separator={WHITESPACE!r}."
-    else:
+    elif expected.width:
         way_out = (
-            "Put quotes round a value that holds the separator, such as 1,234. If a title is "
-            "above the header, set skip_rows."
+            "Without a header a schema declares every field (feature=False for an unused one), "
+            "and a value that holds the separator needs quotes."
         )
+    else:
+        way_out = "Put quotes round a value that holds the separator, such as 1,234."
     column = layout.names[count] if expected.csv.header and count < width else None
     raise DataError(f"{problem} {way_out}", column=column)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import polars as pl
@@ -23,6 +23,7 @@ class Expected:
     width: int | None = None  # fields in a record, where the schema counts them (no header)
     empty_rows: bool = False  # a row of separators alone is data: every column has a default
     arrays: Sequence[str] = ()  # columns that are spread over fields, or else one field of lists
+    targets: Mapping[str, int] = field(default_factory=dict)  # fields that each takes, for hints
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,9 @@ class JsonLinesReader:
             first_fault = first_fault or next(iter(faults), None)
             for key in dict.fromkeys(itertools.chain.from_iterable(objects)):
                 values = [item.get(key) for item in objects]
-                if header_key(key) in self._declared:  # where some are lists, all count as lists
-                    values = [value for value in values if isinstance(value, list)] or values
+                if header_key(key) in self._declared:  # where most are lists, all count as lists
+                    lists = [value for value in values if isinstance(value, list)]
+                    values = lists if 2 * len(lists) >= len(values) - values.count(None) else [""]
                 elif self._declared:
                     values = [""]
                 found[key] = _common(found.get(key, pl.Null()), _dtype(values))
@@ -122,6 +123,8 @@ def _lenient(line: bytes) -> dict[str, Any]:
         if isinstance(value, dict):
             return value
         problem = "is not a JSON object"
+    if line.lstrip().startswith(b"["):
+        problem = "starts a JSON array"
     raise DataError(
         f"{problem}: {show(line[:200].decode(errors='replace'))}. JSON Lines has one whole "
         "object on each line, in UTF-8."

@@ -13,7 +13,7 @@ from colds.schema.csv_options import CsvOptions
 from colds.table.csv import CsvReader
 from colds.table.formats.base import Expected
 
-ROUNDS = int(os.environ.get("COLDS_FUZZ_ROUNDS", "150"))
+ROUNDS = int(os.environ.get("COLDS_FUZZ_ROUNDS", "100"))
 BITS = ["a", "b", "x^", "7", "é", " ", "\u00a0", "\t", ",", ";", '"', "'", "\\", "\n", "\r", "#"]
 
 

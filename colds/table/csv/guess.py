@@ -7,11 +7,17 @@ import re
 from collections import Counter
 from typing import Any
 
-from colds.jobs.guess.profile import MARKS
+from colds.errors import DataError
+from colds.files import display
 from colds.schema.csv_options import CsvOptions
 from colds.table.csv.dialect import WHITESPACE, Dialect
 from colds.table.csv.layout import SEPARATORS, Row, sample
+from colds.table.formats import format_of
 from colds.table.formats.base import Expected
+
+# These mean missing among words too. The others do only among numbers: NA is Namibia.
+SURE_MARKS = {"?", "N/A", "n/a", "#N/A", "NULL", "null", "\\N", "<NA>"}
+MARKS = SURE_MARKS | {"NA", "na", "N.A.", "None", "none", "nil", "missing", "-", "--", "."}
 
 _RECORDS = 200
 _COMMENTS = ("#", "%", "//", "|")
@@ -20,16 +26,32 @@ _FILE = re.compile(r".+\.[A-Za-z][A-Za-z0-9]{1,3}").fullmatch
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T].*)?").fullmatch
 
 
-class DialectGuess:
-    """`options` holds those that were given and those that were found; `notes` says why."""
+def guess_options(locations: list[str], given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The options of the first CSV file, with a note for each that was not given."""
+    locations = [location for location in locations if format_of(location) == "csv"]
+    if not locations:
+        return given, []
+    first = _Guess(locations[0], given)
+    # Lines skipped in a file that has no title would be lost rows.
+    for location in locations[1:] if "skip_rows" in first.options.keys() - given else ():
+        if _Guess(location, given).options.get("skip_rows") != first.options["skip_rows"]:
+            raise DataError(
+                f"does not start with the {first.options['skip_rows']} title line(s) that "
+                f"{display(locations[0])} has. Read them apart, or pass a schema.",
+                path=display(location),
+                line=1,
+            )
+    return first.options, first.notes
 
+
+class _Guess:
     def __init__(self, location: str, given: dict[str, Any]) -> None:
         self.options, self.notes = dict(given), list[str]()
         self.csv = CsvOptions(**given)
         self.text = sample(location, Expected(self.csv), _RECORDS)
         self.separator = self.csv.separator or self._separator()
         rows = self._rows(self.separator)
-        if not rows or rows[0].text.startswith("sep="):
+        if not rows or re.match('"?sep=', rows[0].text):
             return
         if self.separator != ",":
             self._choose("separator", self.separator, "it splits the rows evenly")
@@ -123,12 +145,13 @@ class DialectGuess:
         def example(pattern: str) -> str | None:
             return next(filter(re.compile(f"[+-]?(?:{pattern})").fullmatch, cells), None)
 
-        comma = example(r"\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+|\d{1,3}(\.\d{3})+,\d+")
+        comma = example(r"\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+|\d{1,3}([.\s]\d{3})+,\d+")
         point = example(r"\d*\.(\d{1,2}|\d{4,})|(0|\d{4,})\.\d+")
         if comma and not point and self.separator != ",":
             self._choose("decimal", ",", f"numbers are written as {comma}")
-            if grouped := example(r"\d{1,3}(\.\d{3})+,\d+|\d{1,3}(\.\d{3}){2,}"):
-                self._choose("thousands", ".", f"numbers are written as {grouped}")
+            for mark, pattern in ((".", r"\."), (" ", r"\s")):
+                if grouped := example(rf"[1-9]\d{{0,2}}({pattern}\d{{3}})+(,\d+)?"):
+                    self._choose("thousands", mark, f"numbers are written as {grouped}")
         elif not comma and (grouped := example(r"[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,})")):
             self._choose("thousands", ",", f"numbers are written as {grouped}")
 
@@ -164,7 +187,7 @@ def _is_header(rows: list[Row]) -> bool:
     recurs = (
         row.cells[index : index + 1] == [cell] for row in body for index, cell in named.items()
     )
-    return not any(recurs)
+    return sum(recurs) < 2
 
 
 def _counts_up(cells: list[str]) -> bool:
@@ -173,5 +196,7 @@ def _counts_up(cells: list[str]) -> bool:
     if len(numbers) < 2 or not all(cell.isdecimal() and len(cell) < 8 for cell in numbers):
         return False
     values = list(map(int, numbers))
+    step = values[1] - values[0]
+    even = step > 0 and all(after - before == step for before, after in itertools.pairwise(values))
     years = 1800 <= values[0] < values[-1] <= 2200 and values == sorted(set(values))
-    return years or (len(values) > 2 and values == list(range(len(values))))
+    return years or (even and len(values) > 2 and (values[0] == 0 or len(values) < len(cells)))
