@@ -5,8 +5,9 @@ does as little as it can.
 """
 
 import asyncio
-import mmap
+import os
 import re
+import socket
 import sys
 from functools import cache
 from pathlib import Path
@@ -15,14 +16,16 @@ FOLDER, DELAY = Path(sys.argv[1]), float(sys.argv[2])
 
 
 @cache
-def content_of(name):
-    with open(FOLDER / name, "rb") as file:
-        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+def opened(name):
+    descriptor = os.open(FOLDER / os.path.basename(name), os.O_RDONLY)
+    return descriptor, os.fstat(descriptor).st_size
 
 
 class Connection(asyncio.Protocol):
     def connection_made(self, transport):
         self.transport, self.received = transport, b""
+        self.socket = transport.get_extra_info("socket")
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
 
     def data_received(self, data):
         self.received += data
@@ -31,14 +34,15 @@ class Connection(asyncio.Protocol):
             self.received = b""
 
     def answer(self, request):
-        method, path, _ = request.split(" ", 2)
-        content, head = content_of(Path(path).name), "HTTP/1.1 200 OK\r\n"
+        file, size = opened(request.split(" ", 2)[1])
+        start, stop, head = 0, size, "HTTP/1.1 200 OK\r\n"
         if wish := re.search(r"range: bytes=(\d+)-(\d+)", request):
-            head = f"HTTP/1.1 206 OK\r\nContent-Range: bytes {wish[1]}-{wish[2]}/{len(content)}\r\n"
-            content = content[int(wish[1]) : int(wish[2]) + 1]
-        self.transport.write(f"{head}Content-Length: {len(content)}\r\n\r\n".encode())
-        if method == "GET":
-            self.transport.write(content)
+            start, stop = int(wish[1]), int(wish[2]) + 1
+            head = f"HTTP/1.1 206 OK\r\nContent-Range: bytes {start}-{stop - 1}/{size}\r\n"
+        os.write(self.socket.fileno(), f"{head}Content-Length: {stop - start}\r\n\r\n".encode())
+        start += os.sendfile(self.socket.fileno(), file, start, stop - start)
+        if start < stop:
+            self.transport.write(os.pread(file, stop - start, start))
 
 
 async def main():

@@ -55,7 +55,7 @@ def read_range(location: str, offset: int, length: int) -> bytes:
     if length == 0:
         return b""
     if is_url(location):
-        return remote.read_ranges(location, [(offset, length)])[0]
+        return remote.read_range(location, offset, length)
     try:
         return _read_local(location, offset, length)
     except OSError as error:

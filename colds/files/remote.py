@@ -42,6 +42,11 @@ def read(url: str) -> bytes:
         return bytes(store.get(key).bytes())
 
 
+def read_range(url: str, offset: int, length: int) -> bytes:
+    with _request(url) as (store, key):
+        return bytes(store.get_range(key, start=offset, length=length))
+
+
 def read_ranges(url: str, spans: Sequence[tuple[int, int]]) -> list[bytes]:
     """The bytes at each (offset, length), fetched at the same time; neighbours as one."""
     starts, lengths = zip(*spans, strict=True)
