@@ -110,11 +110,9 @@ def _normalized_image(**options):
     return {"image": colds.Image(size=SIZE, mean=MEAN, std=STD, **options)}
 
 
-def _torch(folder, load, batch_size=BATCH):
+def _torch_files(folder, load):
     """`load(*paths)` gives a tuple of tensors."""
     import torch
-
-    torch.set_num_threads(1)
 
     class Files(torch.utils.data.Dataset):
         def __init__(self):
@@ -127,12 +125,19 @@ def _torch(folder, load, batch_size=BATCH):
             *paths, label = self.rows[index]
             return *load(*paths), label
 
+    return Files()
+
+
+def _torch(dataset, batch_size=BATCH):
+    import torch
+
+    torch.set_num_threads(1)
     return lambda: _count(
-        torch.utils.data.DataLoader(Files(), batch_size, shuffle=True, num_workers=CORES)
+        torch.utils.data.DataLoader(dataset, batch_size, shuffle=True, num_workers=CORES)
     )
 
 
-def _torch_photos(folder, augment=False):
+def torch_photos(folder, augment=False):
     import torch
     from torchvision.io import decode_image
     from torchvision.transforms import v2
@@ -142,7 +147,7 @@ def _torch_photos(folder, augment=False):
     transform = v2.Compose(
         [*steps, v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD, inplace=True)]
     )
-    return _torch(folder, lambda path: (transform(decode_image(path, "RGB")),))
+    return _torch_files(folder, lambda path: (transform(decode_image(path, "RGB")),))
 
 
 def _tf_dataset(folder, load, shuffle=True):
@@ -210,10 +215,10 @@ def _(folder):
     return lambda: _count(_colds(folder, columns))
 
 
-photos.contender("torchvision")(_torch_photos)
+photos.contender("torchvision")(lambda folder: _torch(torch_photos(folder)))
 photos.contender("tf.data")(lambda folder: _tf(folder, _tf_photo()))
 photos.contender("decode only")(_decode_only)
-camera.contender("torchvision")(_torch_photos)
+camera.contender("torchvision")(lambda folder: _torch(torch_photos(folder)))
 camera.contender("tf.data ratio=4")(lambda folder: _tf(folder, _tf_photo(ratio=4)))
 camera.contender("decode only")(lambda folder: _decode_only(folder, shrink=8))
 
@@ -229,7 +234,7 @@ def _(folder):
     return lambda: _count(_colds(folder, columns, augment=augment))
 
 
-recipe.contender("torchvision")(lambda folder: _torch_photos(folder, augment=True))
+recipe.contender("torchvision")(lambda folder: _torch(torch_photos(folder, augment=True)))
 
 
 @recipe.contender("tf.data")
@@ -280,7 +285,7 @@ def _(folder):
         depth = resize(decode_image(depth).float(), (55, 74), InterpolationMode.NEAREST_EXACT)
         return resize(decode_image(image), (228, 304)) / 255, depth * 0.0002, depth > 0
 
-    return _torch(folder, load)
+    return _torch(_torch_files(folder, load))
 
 
 @rgbd.contender("tf.data")
@@ -312,7 +317,7 @@ def _(folder):
 def _(folder):
     from torchvision.io import decode_image
 
-    return _torch(folder, lambda path: (decode_image(path, "RGB") / 255,), 256)
+    return _torch(_torch_files(folder, lambda path: (decode_image(path, "RGB") / 255,)), 256)
 
 
 @tiny.contender("tf.data")

@@ -186,7 +186,8 @@ def _standardize(stack: Values, scale: float, out: Values) -> Values:
         moments = [cv2.meanStdDev(image.reshape(len(image), -1)) for image in stack]
     else:
         moments = [(image.mean(), image.std()) for image in stack.astype(np.float64, order="C")]
-    mean, deviation = np.hsplit(np.array(moments).reshape(-1, 2), 2)
+    both: Values = np.array(moments).reshape(-1, 2)
+    mean, deviation = both[:, :1], both[:, 1:]
     out[...] = stack
     lines = out.reshape(len(out), -1)
     lines -= mean.astype(np.float32)
