@@ -165,7 +165,7 @@ def _survey(
         rows += block.frame.height
         cells = {column.name: column for column in block.frame}
         for name, profile in profiles.items():
-            profile.add(cells[name], part.origin)
+            profile.add(cells[name].alias(""), part.origin)
         for run, grid in zip(runs, grids, strict=True):
             for dtype in {cells[name].dtype for name in run}:
                 alike = [cells[name] for name in run if cells[name].dtype == dtype]

@@ -12,12 +12,14 @@ from colds.schema.csv_options import CsvOptions, Spellings
 
 def keep_where(condition: pl.Series, cells: pl.Series) -> pl.Series:
     """`cells`, with null where `condition` is not true."""
-    return pl.select(pl.when(condition).then(cells).alias(cells.name)).to_series()
+    # A name such as `^a$` would be taken for a pattern.
+    kept = pl.when(condition.alias("")).then(cells.alias(""))
+    return pl.select(kept).to_series().alias(cells.name)
 
 
 def trim(text: pl.Series) -> pl.Series:
     """Text without white space at its ends; null where nothing is left."""
-    text = text.str.strip_chars()
+    text = text.alias("").str.strip_chars().alias(text.name)
     filled = text != ""
     return text if filled.all() else keep_where(filled, text)
 

@@ -161,10 +161,11 @@ def _read(
     problems: list[Problem],
     derived: bool = False,
 ) -> pl.Series:
+    field, cells = cells.name, cells.alias("")  # Polars takes a name such as `^a$` for a pattern
     values, unfit = kind.read(cells, origin, trimmed)
     if unfit:
         problems.append(Problem(name, unfit, partial(_explain, kind, cells, origin), derived))
-    return values
+    return values.alias(field)
 
 
 def _explain(kind: Kind, cells: pl.Series, origin: Origin, row: int) -> str:

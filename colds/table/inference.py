@@ -151,7 +151,7 @@ def _column_forms(block: Block, known_text: set[str], csv: CsvOptions) -> dict[s
     """Columns are judged end to end as one, so that 20,000 of them cost no more than a few."""
 
     def joined(columns: list[pl.Series]) -> pl.Series:
-        cells = pl.concat(columns, rechunk=True).cast(pl.String)
+        cells = pl.concat(columns, rechunk=True).cast(pl.String).alias("")
         return cells if block.trimmed else trim(cells)
 
     found: dict[str, int] = {}

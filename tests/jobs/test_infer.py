@@ -29,10 +29,13 @@ def declared(schema):
         (["2020-04-03", "2020-04-04"], Column("date")),
         (["03/04/2020", "13/04/2020"], Column("date", format="%d/%m/%Y")),
         (["03/04/2020", "04/04/2020"], Column("string")),
-        ([" ".join(["255"] * 64)] * 2, Image(pixels=Array((8, 8), dtype="uint8", separator=" "), channels=1)),
+        (
+            [" ".join(["255"] * 64)] * 2,
+            Image(pixels=Array((8, 8), dtype="uint8", separator=" "), channels=1),
+        ),
         ([";".join(["0.5"] * 10)] * 2, Array(10, separator=";")),
     ],
-)  # fmt: skip
+)
 def test_kinds(write, cells, kind):
     path = write("x,y\n" + "".join(f"{cell},0\n" for cell in cells))
     schema = colds.infer(path)

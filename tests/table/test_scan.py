@@ -201,6 +201,13 @@ def test_undeclared_columns_follow_as_text(write):
     assert table.to_dict(as_series=False) == {"id": [1, 2], "x": ["007", None]}
 
 
+def test_names_that_look_like_patterns_are_names(write):
+    path = write("^a$,*,^b$\n 1 ,x ,\n,y, z\n")
+    expected = {"^a$": [1, None], "*": ["x", "y"], "^b$": [None, "z"]}
+    for schema in (None, colds.infer(path), Schema({"^a$": Column("int8", nullable=True)})):
+        assert colds.scan(path, schema).collect().to_dict(as_series=False) == expected
+
+
 def test_shards_are_read_in_natural_order(write, tmp_path):
     for number in (10, 2, 1):
         write(HEADER + f"{number},a,1,true" + "\n" * (number % 3), f"part-{number}.csv")

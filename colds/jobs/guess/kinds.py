@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from colds.errors import show
+from colds.errors import SchemaError, show
 from colds.jobs.guess.media import media_kind
 from colds.jobs.guess.profile import Grid, Numbers, Profile
 from colds.schema.kinds.array import Array
@@ -42,7 +42,10 @@ def choose(name: str, profile: Profile, target: bool) -> Choice | None:
     reason += f". Missing: {', '.join(missing)}"
     if isinstance(kind, Label) and not target:
         return kind.replace(nullable=True), f"{reason}; they get an id of their own"
-    return kind.replace(valid=True), f"{reason}; {name}_valid marks them (or set a default)"
+    try:
+        return kind.replace(valid=True), f"{reason}; {name}_valid marks them (or set a default)"
+    except SchemaError as error:
+        return kind.replace(nullable=True, feature=False), f"{reason}. Not in the batch: {error}"
 
 
 def _filled_kind(name: str, profile: Profile, target: bool) -> Choice | None:

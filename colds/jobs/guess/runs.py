@@ -22,7 +22,7 @@ def find_runs(start: pl.DataFrame, apart: Collection[str]) -> list[list[str]]:
     start = start.head(_ROWS)
     if start.width < SMALLEST_SIDE**2 or not start.height:
         return []
-    cells = trim(pl.concat([as_text(column) for column in start], rechunk=True))
+    cells = trim(pl.concat([as_text(column.alias("")) for column in start], rechunk=True))
     forms = np.bitwise_or.reduce(forms_of(cells).reshape(start.width, -1), axis=1)
     numeric = Form.EMPTY | Form.INTEGER | Form.FRACTION | Form.NOT_FINITE
     values = cells.cast(pl.Float64, strict=False).to_numpy().reshape(start.width, -1)

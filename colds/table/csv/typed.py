@@ -43,8 +43,8 @@ class Parser:
         except pl.exceptions.ComputeError:
             pass
         text = self._read(data, {}, quote, spare)
-        typed = {name: _cast(text[name], dtype) for name, dtype in dtypes.items()}
-        fitting = {name: column for name, column in typed.items() if column is not None}
+        typed = {name: _cast(text[name].alias(""), dtype) for name, dtype in dtypes.items()}
+        fitting = {name: column.alias(name) for name, column in typed.items() if column is not None}
         self.dtypes = {name: dtypes[name] for name in fitting}
         return pl.DataFrame([fitting.get(column.name, column) for column in text])
 

@@ -73,8 +73,13 @@ def test_refusals(write, kind, cell, csv, message):
 
 @pytest.mark.parametrize(
     ("dtype", "values"),
-    [("uint8", [1, 300]), ("int32", [1.0, 1.5]), ("int32", [1.0, float("nan")]), ("float32", [1.0, 1e40])],
-)  # fmt: skip
+    [
+        ("uint8", [1, 300]),
+        ("int32", [1.0, 1.5]),
+        ("int32", [1.0, float("nan")]),
+        ("float32", [1.0, 1e40]),
+    ],
+)
 def test_typed_tables_follow_the_same_rules(dtype, values):
     with pytest.raises(DataError) as caught:
         colds.scan(pl.DataFrame({"x": values}), Schema({"x": dtype})).collect()
