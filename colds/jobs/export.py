@@ -65,6 +65,7 @@ def _guarded(frame: pl.LazyFrame, formulas: Formulas) -> pl.LazyFrame:
 
 
 def _as_text(cells: pl.Series, escape: bool) -> pl.Series:
+    cells = cells.alias("cells")  # Polars takes a name such as ^a$ for a pattern
     risky = cells.str.contains(_FORMULA)
     if not risky.any() or not (risky := risky & ~cells.str.contains(_HARMLESS)).any():
         return cells

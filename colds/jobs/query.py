@@ -101,8 +101,10 @@ def _sample(frame: pl.LazyFrame) -> dict[str, pl.Series]:
     if not names:
         return {}
     first = frame.select(pl.selectors.by_name(names)).head(_SAMPLE_ROWS).collect()
-    cells = (column.explode() if column.dtype.is_nested() else column for column in first)
-    return {column.name: column.drop_nulls().unique() for column in cells}
+    # Polars takes a name such as ^a$ for a pattern.
+    columns = (column.alias("cells") for column in first)
+    cells = (column.explode() if column.dtype.is_nested() else column for column in columns)
+    return dict(zip(first.columns, (each.drop_nulls().unique() for each in cells), strict=True))
 
 
 def _path_columns(sample: Mapping[str, pl.Series], folder: str) -> list[str]:
@@ -132,7 +134,7 @@ def _rebased(frame: pl.LazyFrame, names: Collection[str], old: str, new: str) ->
 
 def _moved(cells: pl.Series, old: str, new: str) -> pl.Series:
     """Folders are few, so each is worked out once. A file inside a pack keeps just its name."""
-    cells, places = cells.str.splitn(files.MARK, 2).struct.unnest()
+    cells, places = cells.alias("cells").str.splitn(files.MARK, 2).struct.unnest()
     cells = cells.str.replace_all("\\", "/", literal=True)
     if files.is_url(old) or cells.str.contains("://", literal=True).any():
         cells = pl.Series([cell and files.display(cell) for cell in cells], dtype=pl.String)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import colds
+from tests.web_server import web as web
 
 
 def cells(path):
@@ -129,3 +130,17 @@ def test_embedded_files_are_not_lost_by_writing_over_them(run, data):
     assert (
         run("sql", "select audio from t limit 1", source, "--csv").out == "audio\n0_george_0.wav\n"
     )
+
+
+def test_a_column_s_name_is_no_pattern(run, write):
+    write("", "d/0.png")
+    pl.DataFrame({"^a.*$": ["0.png"], "ab": ["x"]}).write_parquet("d/t.parquet")
+    assert run("sql", "select * from t", "d/t.parquet", "--csv").out == "^a.*$,ab\nd/0.png,x\n"
+
+
+def test_a_remote_table_s_paths_become_urls_without_its_token(run, web, write):
+    write("file\nimg/0.npy\n"), write('[columns]\nfile = "file"', "s.toml")
+    table = (f"t={web.url}/table.csv?token=secret", "-s", "s.toml")
+    ran = run("sql", "select * from t where file = 'img/0.npy'", *table, "--csv")
+    assert ran.out == f"file\n{web.url}/img/0.npy\n"
+    assert "secret" not in run("check", table[0][2:], *table[1:], "--json").out
