@@ -183,21 +183,26 @@ def _tf_normalize(image):
     return image * factor + offset
 
 
-def _decode_only(folder, shrink=1):
+def _decode_only(folder):
     """The floor: colds' own decoders on every core, and nothing else."""
+    import colds
     from colds.files import read_bytes
-    from colds.media.formats import open_picture
+
+    renderer = colds.Image().renderer
 
     def decode(rows):
-        for *paths, _ in rows:
-            for path in paths:
-                open_picture(read_bytes(path), 1 << 30).samples(shrink)
+        pictures = [renderer.open(read_bytes(path)) for row in rows for path in row[:-1]]
+        renderer.decode_together(pictures)
+        while pictures:
+            picture = pictures.pop()
+            picture.samples(min(picture.height, picture.width) / SIZE[0])
         return len(rows)
 
     def run():
         rows = _rows(folder)
+        step = len(rows) // 96
         with ThreadPoolExecutor(CORES) as pool:
-            return sum(pool.map(decode, (rows[at : at + 8] for at in range(0, len(rows), 8))))
+            return sum(pool.map(decode, (rows[at : at + step] for at in range(0, len(rows), step))))
 
     return run
 
@@ -220,7 +225,7 @@ photos.contender("tf.data")(lambda folder: _tf(folder, _tf_photo()))
 photos.contender("decode only")(_decode_only)
 camera.contender("torchvision")(lambda folder: _torch(torch_photos(folder)))
 camera.contender("tf.data ratio=4")(lambda folder: _tf(folder, _tf_photo(ratio=4)))
-camera.contender("decode only")(lambda folder: _decode_only(folder, shrink=8))
+camera.contender("decode only")(_decode_only)
 
 recipe = Workload("imagenet", "Random resized crop, flip, normalize, channels first", photo_files)
 
