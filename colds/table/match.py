@@ -14,6 +14,8 @@ from colds.schema.schema import Schema
 from colds.table.csv import CsvReader, header_key
 from colds.table.formats.base import Expected, Reader
 
+_MOST_HINTS = 20  # each looks through every name, and a wide table may lack thousands
+
 
 @dataclass
 class Match:
@@ -108,8 +110,10 @@ class _ByName:
             return found[0]
         if found:
             raise self._error(column, f"the header has {wanted!r} more than once. Rename one.")
-        fields = list(self.reader.fields)
         reason = f"the table has no column {wanted!r}."
+        if len(self.match.absent) >= _MOST_HINTS:
+            raise self._error(column, reason)
+        fields = list(self.reader.fields)
         reason += (
             nearest(wanted, [f for f in fields if f not in self.schema])
             or f" It has {show(fields)}."

@@ -8,7 +8,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import polars as pl
@@ -43,7 +43,7 @@ class CsvReader:
         wide = min(len(self.layout.names) * _BYTES_A_COLUMN, _LARGEST_BLOCK)
         self.block_bytes = block_bytes or max(BLOCK_BYTES, wide)
 
-    @property
+    @cached_property
     def fields(self) -> Mapping[str, pl.DataType]:
         return dict.fromkeys(self.layout.names, pl.String())
 

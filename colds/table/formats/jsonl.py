@@ -15,11 +15,11 @@ import polars as pl
 from colds.errors import DataError, show
 from colds.files import display
 from colds.table.csv import header_key, stream
-from colds.table.csv.reader import BLOCK_BYTES
 from colds.table.formats.base import Block, Expected, Wanted
 
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 _TEXT = pl.String()
+BLOCK_BYTES = 2**20  # small, so that a block's Python objects stay in the CPU's cache
 _DEEPEST_LIST = 8
 # Whole numbers that a float64 holds too, so that they can share a column with fractions.
 _SMALL_INT = pl.Int32()
@@ -142,7 +142,8 @@ def _dtype(values: list[Any], depth: int = 0) -> pl.DataType:
         items = itertools.chain.from_iterable(filter(None, values))
         return pl.List(_dtype(list(items), depth + 1))
     if int in types and types <= {int, float}:
-        largest = max(abs(value) for value in values if type(value) is int)
+        integers = [v for v in values if type(v) is int] if float in types else filter(None, values)
+        largest = max(map(abs, integers), default=0)
         whole = _SMALL_INT if largest <= 2**53 else pl.Int64() if largest < 2**63 else _TEXT
         return _common(whole, pl.Float64()) if float in types else whole
     if not types:
