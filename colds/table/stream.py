@@ -44,7 +44,7 @@ def stream(
         block = task[1]()
         return block, *process(task[0], block)
 
-    workers = min(usable_cpus(), _MOST_BLOCKS_IN_FLIGHT)
+    workers = min(usable_cpus() + 1, _MOST_BLOCKS_IN_FLIGHT)
     with closing(map_ordered(run, tasks(), workers)) as results:
         for block, result, problems in results:
             for errors in errors_by_row(block, problems):

@@ -3,6 +3,7 @@
 import bz2
 import csv
 import gzip
+import itertools
 import json
 import lzma
 import pickle
@@ -110,6 +111,16 @@ def test_lines_are_right_far_into_a_file_with_quoted_breaks(write, small_blocks,
     text = HEADER + (GOOD * 9 + '2,"two\nlines",1,true\n') * 500 + "\n" + bad + "\n" + GOOD
     path = write(gzip.compress(text.replace("\n", end).encode()), "table.csv.gz")
     assert failure(path).line == 1 + 11 * 500 + 2
+
+
+@pytest.mark.parametrize("long", ["1,a,1,true,", "1,a,1,true,x", '1,a,1,true,""', "x,a,1,true,"])
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_long_row_does_not_hide_a_short_one(write, long, order, end):
+    records = [(long, "1,a,1", GOOD.strip())[index] for index in order]
+    path = write(end.join([HEADER.strip(), *records, ""]))
+    schema = Schema(dict.fromkeys(SCHEMA, "string"))
+    assert rows(path, schema, max_errors=2) == [("1", "a", "1", "true")]
 
 
 def test_stray_quotes_are_text(write):

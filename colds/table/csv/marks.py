@@ -144,7 +144,7 @@ class Marks:
     def rows(self) -> int:
         return self.lines if self.quotes is None else _count(self.ends)
 
-    def all_have(self, width: int, empty_at_end: int) -> bool:
+    def all_have(self, width: int, empty_at_end: int, none_longer: bool = False) -> bool:
         """Whether each record has `width` fields, of which the last few are empty."""
         separators, ends = self.separators, self.ends
         if self.inside is not None and self.inside[-1] >> 63:
@@ -161,6 +161,9 @@ class Marks:
                 last = _before(last)
                 if (last & ~separators).any():
                     return False
+
+        if none_longer:
+            return _count(separators) == self.rows * (width - 1)
 
         # At each line end, the separators so far must be `width - 1` for each record so far.
         step = np.multiply(np.bitwise_count(ends), 1 - width, dtype=np.int32)

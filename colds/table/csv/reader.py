@@ -126,10 +126,14 @@ class CsvReader:
         self, chunk: Chunk, parser: Parser, locate: Callable[[int], dict[str, Any]]
     ) -> Block:
         marks = _tidied(chunk.marks)
-        if self._regular(marks):
+        # Polars refuses a long row, but only when it reads every column.
+        if self._regular(marks, none_longer=parser.reads_all):
             quote = None if marks.quotes is None else self.layout.dialect.quote
-            frame = parser.parse(marks.data, marks.rows, quote, self.layout.spare)
-            if frame.height == marks.rows and self._all_are_data(marks, frame):
+            try:
+                frame = parser.parse(marks.data, marks.rows, quote, self.layout.spare)
+            except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):
+                frame = None
+            if frame is not None and len(frame) == marks.rows and self._all_are_data(marks, frame):
                 lines = cache(partial(_lines, marks.data, marks.dialect, chunk.line))
                 trimmed = all(dtype.is_numeric() for dtype in frame.dtypes) or marks.trimmed
                 return Block(frame, lambda row: locate(lines()[row]), (), trimmed)
@@ -140,10 +144,10 @@ class CsvReader:
             [DataError(f.reason, column=f.column, **locate(f.line or 0)) for f in fixed.faults],
         )
 
-    def _regular(self, marks: Marks) -> bool:
+    def _regular(self, marks: Marks, none_longer: bool = False) -> bool:
         """Whether every line is a sound record."""
         width, spare = len(self.layout.names), self.layout.spare
-        if not (marks.trusted and marks.all_have(width + spare, spare)):
+        if not (marks.trusted and marks.all_have(width + spare, spare, none_longer)):
             return False
         if width == 1 and _has_empty_rows(marks):
             return False

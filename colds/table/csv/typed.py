@@ -21,6 +21,7 @@ class Parser:
     def __init__(self, layout: Layout, csv: CsvOptions, wanted: Wanted) -> None:
         self.layout = layout
         self.wanted = list(wanted)
+        self.reads_all = not layout.spare and self.wanted == list(layout.names)
         plain_floats = csv.decimal == "." and csv.thousands != "."
         self.dtypes = {
             name: dtype

@@ -44,7 +44,7 @@ class JsonLinesReader:
             objects, _, faults = self._objects(line, lines)
             first_fault = first_fault or next(iter(faults), None)
             for key in dict.fromkeys(itertools.chain.from_iterable(objects)):
-                values = [item.get(key) for item in objects]
+                values: list[Any] = [item.get(key) for item in objects]
                 if header_key(key) in self._declared:  # where most are lists, all count as lists
                     lists = [value for value in values if isinstance(value, list)]
                     values = lists if 2 * len(lists) >= len(values) - values.count(None) else [""]

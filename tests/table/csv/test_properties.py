@@ -169,5 +169,5 @@ def test_any_bytes_and_options_give_one_answer_or_a_data_error(write, monkeypatc
             return str(error)
 
     quick = [outcome(10_000), outcome(rng.randint(1, 12))]
-    monkeypatch.setattr(CsvReader, "_regular", lambda self, marks: False)
+    monkeypatch.setattr(CsvReader, "_regular", lambda *_, **__: False)
     assert quick == [outcome(10_000)] * 2
