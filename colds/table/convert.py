@@ -13,6 +13,7 @@ from colds.errors import SchemaError, nearest
 from colds.schema.cells import trim
 from colds.schema.kinds.base import Kind, Origin
 from colds.table.formats.base import Block
+from colds.table.io_source import frame_of
 from colds.table.sources import Part, Table
 
 
@@ -137,7 +138,7 @@ class Converter:
     def _compute(self, name: str, values: dict[str, pl.Series], height: int) -> pl.Series:
         expr = self._computed[name]
         inputs = dict.fromkeys(expr.meta.root_names())
-        frame = pl.DataFrame([values[other] for other in inputs], height=height)
+        frame = frame_of([values[other] for other in inputs], height)
         try:
             if not expr.meta.is_row_separable(schema=frame.schema):
                 raise SchemaError(

@@ -9,7 +9,7 @@ import polars as pl
 
 from colds.errors import DataError, SchemaError, Skips
 from colds.schema.schema import Location, Schema
-from colds.table.io_source import lazy_frame
+from colds.table.io_source import frame_of, lazy_frame
 from colds.table.sources import Source, Table, open_table
 from colds.table.stream import table_dtypes, typed_frames
 
@@ -83,7 +83,7 @@ def _paired(sides: list[Table], needed: set[str]) -> Iterator[pl.DataFrame]:
         height = min(head.height for head in heads)
         if not height:
             break
-        yield pl.DataFrame([column[:height] for head in heads for column in head], height=height)
+        yield frame_of([column[:height] for head in heads for column in head], height)
         heads = [head.slice(height) for head in heads]
         paired += height
     pairs = list(zip(heads, streams, strict=True))

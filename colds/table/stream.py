@@ -15,6 +15,7 @@ from colds.errors import DataError, Skips
 from colds.schema.kinds.base import Values
 from colds.table.convert import Converter, Problem, refused
 from colds.table.formats.base import Block
+from colds.table.io_source import frame_of
 from colds.table.shards import blocks_of
 from colds.table.sources import Table
 from colds.threads import map_ordered, usable_cpus
@@ -88,9 +89,10 @@ def typed_frames(
     def process(converter: Converter, block: Block) -> tuple[pl.DataFrame, list[Problem]]:
         values, problems = converter.convert(block)
         for name in picky:
-            lost = schema[name].encode(values[name], name in schema.targets).is_null()
-            refused(name, schema[name], values[name], lost & values[name].is_not_null(), problems)
-        frame = pl.DataFrame([values[name] for name in names], height=block.frame.height)
+            column = values[name].alias("")  # Polars takes a name such as `^a$` for a pattern
+            lost = schema[name].encode(column, name in schema.targets).is_null()
+            refused(name, schema[name], column, lost & column.is_not_null(), problems)
+        frame = frame_of([values[name] for name in names], block.frame.height)
         return frame.filter(good_rows(block, problems)) if problems else frame, problems
 
     return stream(table, names + picky, skips, process)

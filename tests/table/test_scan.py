@@ -207,6 +207,13 @@ def test_a_late_spelling_does_not_change_other_rows(write, small_blocks):
     assert table["x"].n_unique() == 1
 
 
+def test_rows_are_counted_without_reading_a_column(write):
+    for path in (write("a\n1\n2\n"), write('{"a": 1}\n{"a": 2}\n', "t.jsonl")):
+        table = colds.scan(path, Schema({"a": "int8", "one": Column("int8", expr="1")}))
+        assert table.select(pl.len()).collect().item() == 2
+        assert table.select("one").collect()["one"].to_list() == [1, 1]
+
+
 def test_undeclared_columns_follow_as_text(write):
     table = colds.scan(write("x,id\n 007 ,1\n,2\n"), Schema({"id": "int8"})).collect()
     assert table.to_dict(as_series=False) == {"id": [1, 2], "x": ["007", None]}

@@ -16,6 +16,7 @@ from colds.errors import DataError, show
 from colds.files import display
 from colds.table.csv import header_key, stream
 from colds.table.formats.base import Block, Expected, Wanted
+from colds.table.io_source import frame_of
 
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 _TEXT = pl.String()
@@ -93,7 +94,7 @@ class JsonLinesReader:
     def _block(self, first: int, lines: list[bytes], keys: list[str]) -> Block:
         objects, numbers, faults = self._objects(first, lines)
         columns = [self._column(key, [item.get(key) for item in objects]) for key in keys]
-        frame = pl.DataFrame(columns, height=len(objects))
+        frame = frame_of(columns, len(objects))
         return Block(
             frame, lambda row: {"path": display(self.location), "line": numbers[row]}, faults
         )
