@@ -18,6 +18,11 @@ import colds
 from colds.files import absolute
 
 
+def count_rooms(schema):
+    # Apart from `train`: Ray's pickler would take `.classes` there for the module `torch.classes`.
+    return len(schema["room"].classes)
+
+
 def train(config):
     context = ray.train.get_context()
     schema = colds.Schema.load(config["pack"]).select("rgb", "room")
@@ -34,7 +39,7 @@ def train(config):
         torch.nn.AdaptiveAvgPool2d(4),
         torch.nn.Flatten(),
         torch.nn.LayerNorm(3 * 4 * 4),
-        torch.nn.Linear(3 * 4 * 4, len(schema["room"].classes)),
+        torch.nn.Linear(3 * 4 * 4, count_rooms(schema)),
     )
     model, device = ray.train.torch.prepare_model(layers), ray.train.torch.get_device()
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)

@@ -109,7 +109,9 @@ epoch = Workload(
     "pack-epoch", "A shuffled epoch of the photos from a pack", packed_photos, rounds=3
 )
 epoch.contender("colds")(lambda folder: _epochs(folder / "pack"))
-epoch.contender("colds, loose files")(lambda folder: _epochs(folder / "table.csv", _photo_schema()))
+epoch.contender("colds on loose files")(
+    lambda folder: _epochs(folder / "table.csv", _photo_schema())
+)
 
 
 def _datasets(folder, decode):
@@ -140,8 +142,8 @@ def _datasets(folder, decode):
 
 
 epoch.contender("decode only")(images.photos.contenders["decode only"])
-epoch.contender("datasets, Pillow")(lambda folder: _datasets(folder, decode=True))
-epoch.contender("datasets, torchvision")(lambda folder: _datasets(folder, decode=False))
+epoch.contender("datasets + Pillow")(lambda folder: _datasets(folder, decode=True))
+epoch.contender("datasets + torchvision")(lambda folder: _datasets(folder, decode=False))
 
 presized = Workload(
     "pack-rgbd", "RGB-D from a pre-sized pack; peers read the PNGs", packed_rgbd, rounds=3
@@ -150,7 +152,7 @@ presized.contender("colds")(lambda folder: _epochs(folder / "pack"))
 presized.contender("tf.data")(images.rgbd.contenders["tf.data"])
 
 late = Workload("pack-remote", "Epochs over HTTP, each request 30 ms late", packed_photos, rounds=3)
-late.contender("colds, local")(lambda folder: _epochs(folder / "pack", epochs=LATE_EPOCHS))
+late.contender("colds on local disk")(lambda folder: _epochs(folder / "pack", epochs=LATE_EPOCHS))
 
 
 @late.contender("colds")

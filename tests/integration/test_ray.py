@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 import shutil
 from pathlib import Path
 
@@ -99,10 +100,11 @@ def test_the_example_trains_on_disjoint_slices(scenes, tmp_path):
     colds.pack(scenes, SCHEMA, tmp_path / "pack")
     shutil.rmtree(tmp_path / "rgb")
 
+    # Sent to the workers by value, as it is when the example runs as a script.
+    train = runpy.run_path(str(ROOT / "examples/ray_train.py"))["train"]
+
     def loop():
         import torch
-
-        from examples import ray_train
 
         # TorchTrainer would meet at a port on every interface; a file keeps this on loopback.
         rank = ray.train.get_context().get_world_rank()
@@ -116,7 +118,7 @@ def test_the_example_trains_on_disjoint_slices(scenes, tmp_path):
             return batch
 
         colds.Loader = lambda *given, **options: map(watch, loader(*given, **options))
-        rows = ray_train.train({"pack": str(tmp_path / "pack"), "batch_size": 2, "epochs": 1})
+        rows = train({"pack": str(tmp_path / "pack"), "batch_size": 2, "epochs": 1})
         (tmp_path / f"{rank}.json").write_text(json.dumps([rows, seen]))
 
     DataParallelTrainer(
