@@ -4,7 +4,7 @@
     colds pack colds-demo/scenes.csv -s colds-demo/scenes.toml -o scenes.pack
     python examples/ray_train.py scenes.pack
 
-Needs PyTorch and colds' `ray` extra, and a pack with an image column `rgb` and a label `room`.
+Needs `torch`, `ray[train]`, and a pack with an image column `rgb` and a label `room`.
 On a cluster, the pack is in a bucket or on a file system that all nodes share.
 """
 
