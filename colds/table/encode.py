@@ -54,18 +54,19 @@ class Encoder:
                     columns[name] = known
         values, problems = converter.convert(block, skip=columns)
         stays = {unencoded(name) for name in self._plain}
-        columns |= {unencoded(name): values[name] for name in self._plain}
+        columns |= {unencoded(name): values[name].alias("") for name in self._plain}
         for name, (kind, target) in self._kinds.items():
             if name in columns:
                 continue
-            encoded = columns[name] = kind.encode(values[name], target)
+            column = values[name].alias("")  # Polars takes a name such as `^a$` for a pattern
+            encoded = columns[name] = kind.encode(column, target)
             if isinstance(kind, Media) and kind.valid:
                 stays.add(name)  # the decoder says what is valid
                 continue
             if encoded.has_nulls():
-                refused(name, kind, values[name], encoded.is_null(), problems)
+                refused(name, kind, column, encoded.is_null(), problems)
             if kind.valid:
-                columns[f"{name}_valid"] = kind.present(values[name])
+                columns[f"{name}_valid"] = kind.present(column)
         height = block.frame.height
         if problems:
             good = good_rows(block, problems)

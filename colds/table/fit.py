@@ -22,7 +22,7 @@ def fit(schema: Schema, source: Source, root: Location | None, max_errors: int) 
     for frame in typed_frames(table, list(learners), Skips(max_errors)):
         rows += frame.height
         for column in frame.get_columns():
-            learners[column.name].add(column)
+            learners[column.name].add(column.alias(""))
     if not rows:
         raise DataError("there are no rows to fit on.", path=table.parts[0].path)
     for name, learner in learners.items():

@@ -191,3 +191,14 @@ def test_x_and_y_line_up_after_a_large_join_or_group_by():
     for table in (joined, grouped):
         features, target = colds.features(table, colds.Schema({"key": "int64", "y": "int64"}, "y"))
         assert features.collect()["key"].equals(target.collect()["y"], check_names=False)
+
+
+def test_names_that_look_like_patterns_are_just_names():
+    table = {"^a.*$": [1.0, None], "*": ["x", "y"], "^b$": ["p", "q"], "ab": [5, 6]}
+    number = colds.Column(impute="mean", valid=True)
+    schema = colds.Schema({"^a.*$": number, "*": "label", "^b$": "label"}, "^b$").fit(table)
+    expected = {"^a.*$": [1, 1], "^a.*$_valid": [True, False], "*": [0, 1]}
+    features, target = colds.Loader(table, schema).peek()
+    assert ({k: v.tolist() for k, v in features.items()}, target.tolist()) == (expected, [0, 1])
+    features, target = pl.collect_all(colds.features(table, schema))
+    assert (features.to_dict(as_series=False), target.rows()) == (expected, [(0,), (1,)])
