@@ -84,7 +84,7 @@ def rgbd_files(folder):
     _write_table(folder, ["image", "depth"], names, 384)
 
 
-def _rows(folder):
+def listed(folder):
     with open(folder / "table.csv", newline="") as file:
         _, *rows = csv.reader(file)
     return [(*(str(folder / name) for name in row[:-1]), int(row[-1])) for row in rows]
@@ -116,7 +116,7 @@ def _torch_files(folder, load):
 
     class Files(torch.utils.data.Dataset):
         def __init__(self):
-            self.rows = _rows(folder)
+            self.rows = listed(folder)
 
         def __len__(self):
             return len(self.rows)
@@ -153,7 +153,7 @@ def torch_photos(folder, augment=False):
 def _tf_dataset(folder, load, shuffle=True):
     import tensorflow as tf
 
-    columns = tuple(map(list, zip(*_rows(folder), strict=True)))
+    columns = tuple(map(list, zip(*listed(folder), strict=True)))
     rows = tf.data.Dataset.from_tensor_slices(columns)
     return (rows.shuffle(len(columns[0])) if shuffle else rows).map(
         lambda *row: (*load(*map(tf.io.read_file, row[:-1])), row[-1]),
@@ -199,7 +199,7 @@ def _decode_only(folder):
         return len(rows)
 
     def run():
-        rows = _rows(folder)
+        rows = listed(folder)
         step = len(rows) // 96
         with ThreadPoolExecutor(CORES) as pool:
             return sum(pool.map(decode, (rows[at : at + step] for at in range(0, len(rows), step))))
@@ -362,7 +362,7 @@ def _(folder):
 def _tf_cached(folder, load, batch_size):
     import tensorflow as tf
 
-    rows = _tf_dataset(folder, load, shuffle=False).cache().shuffle(len(_rows(folder)))
+    rows = _tf_dataset(folder, load, shuffle=False).cache().shuffle(len(listed(folder)))
     batches = rows.batch(batch_size, num_parallel_calls=tf.data.AUTOTUNE)
     return lambda: _count(batches.repeat(CACHED_EPOCHS).prefetch(tf.data.AUTOTUNE))
 

@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 import weakref
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from colds.schema.kinds.base import Values
+
+Allocate = Callable[[tuple[int, ...], np.dtype[Any]], Values]
 
 _WORTH_REUSING = 1 << 18
 _SPARES = 2
@@ -21,12 +24,15 @@ class Buffers:
 
     def __init__(self) -> None:
         self._spare: deque[Values] = deque(maxlen=_SPARES)
+        self.allocate: Allocate | None = None  # stands in, for memory that is pooled elsewhere
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Values:
         count = math.prod(shape)
         size = count * dtype.itemsize + _ALIGNMENT
         if size < _WORTH_REUSING:
             return np.empty(shape, dtype)
+        if self.allocate is not None:
+            return self.allocate(shape, dtype)
         try:
             block = self._spare.pop()
         except IndexError:

@@ -95,7 +95,6 @@ class Loader:
         self._active: weakref.WeakSet[Workers] = weakref.WeakSet()
         self.reset()
         self._converter()
-        _ = self._batches
 
     @property
     def _weight_columns(self) -> list[str]:
@@ -150,7 +149,12 @@ class Loader:
         return MediaColumns(layout.media, self._augment, cache, rows)
 
     def _converter(self) -> Callable[[Any], Any]:
-        return ToTorch() if self.options.to == "torch" else lambda batch: batch
+        convert = ToTorch() if self.options.to == "torch" else None
+        media = self._batches.media
+        if convert and convert.pins and media and not (self._transform or self._batch_transform):
+            for buffers in media.buffers.values():
+                buffers.allocate = convert.pinned_empty
+        return convert or (lambda batch: batch)
 
     # Iterating
 

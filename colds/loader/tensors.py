@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from colds.errors import SchemaError
+from colds.schema.kinds.base import Values
 
 # PyTorch can hold the wider unsigned types, but has hardly an operation for them.
 _SIGNED = {"uint16": np.int32, "uint32": np.int64}
@@ -23,6 +24,17 @@ class ToTorch:
         self._torch = torch
         self._device = torch.cuda.current_device() if torch.cuda.is_available() else None
 
+    @property
+    def pins(self) -> bool:
+        return self._device is not None
+
+    def pinned_empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Values:
+        """An array to decode into, whose tensor then needs no copy."""
+        like = self._torch.from_numpy(np.empty(0, dtype))
+        with self._torch.cuda.device(self._device):
+            array: Values = self._torch.empty(shape, dtype=like.dtype, pin_memory=True).numpy()
+        return array
+
     def __call__(self, batch: Any) -> Any:
         if isinstance(batch, dict):
             return {key: self(value) for key, value in batch.items()}
@@ -32,11 +44,15 @@ class ToTorch:
             return batch
         if batch.dtype.kind in "OSU":
             return batch.tolist()
-        tensor = self._torch.from_numpy(_usable(batch))
-        if self._device is None:
-            return tensor
-        with self._torch.cuda.device(self._device):
-            return tensor.pin_memory()
+        array = _usable(batch)
+        if not self.pins:
+            return self._torch.from_numpy(array)
+        if not isinstance(array.base, self._torch.Tensor):
+            # NumPy copies: `pin_memory` would start a team of threads under every worker.
+            array, unpinned = self.pinned_empty(array.shape, array.dtype), array
+            array[...] = unpinned
+        # PyTorch keeps the memory until a transfer has ended only for the tensor that it made.
+        return array.base
 
 
 def _usable(array: Any) -> Any:

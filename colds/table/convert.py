@@ -12,7 +12,7 @@ import polars as pl
 from colds.errors import SchemaError, nearest
 from colds.schema.cells import trim
 from colds.schema.kinds.base import Kind, Origin
-from colds.table.formats.base import Block
+from colds.table.formats.base import Block, Grouped
 from colds.table.io_source import frame_of
 from colds.table.sources import Part, Table
 
@@ -63,9 +63,9 @@ class Converter:
             )
         return expr.meta.root_names()
 
-    def _wanted(self) -> dict[str, pl.DataType]:
+    def _wanted(self) -> Grouped:
         match, fields = self.part.match, self.part.reader.fields
-        wanted: dict[str, pl.DataType] = {}
+        wanted = Grouped()
         for name in self._order:
             if name in match.fields:
                 kind = self.table.schema[name].stored
@@ -74,6 +74,9 @@ class Converter:
                     wanted[field] = dtype if wanted.get(field, dtype) == dtype else pl.String()
             elif name in self.table.undeclared and name in fields:
                 wanted[name] = fields[name]
+        used = [field for name in self._order for field in match.fields.get(name, ())]
+        if len(set(used)) == len(used):
+            wanted.groups = [match.fields[name] for name in self._order if name in match.spread]
         return wanted
 
     def empty_block(self) -> Block:
@@ -119,6 +122,9 @@ class Converter:
         origin, element = self.part.origin, kind.element
         if not block.frame.height:
             return kind.read(pl.Series(dtype=pl.String), origin)[0]
+        first = cells[self.part.match.fields[name][0]]
+        if self.part.reader.text and isinstance(first.dtype, pl.Array):
+            return _read(name, kind, first, origin, True, problems)
         ready = None if element.na or origin.csv.na else element.cell_dtype()
         return kind.join([
             part

@@ -9,7 +9,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -22,6 +22,7 @@ from colds.table.csv.layout import find_layout
 from colds.table.csv.marks import Marks
 from colds.table.csv.repair import repair
 from colds.table.csv.typed import Parser
+from colds.table.csv.wide import ArrayParser, array_parser
 from colds.table.formats.base import Block, Expected, Wanted
 
 BLOCK_BYTES = 8 * 2**20
@@ -31,6 +32,11 @@ _LARGEST_BLOCK = 64 * 2**20
 # glibc returns freed memory to the system, to be faulted in again for the next block, until it has
 # once freed a larger allocation. These pages are never touched.
 bytes(31 * 2**20)
+
+
+class _Parsers(NamedTuple):
+    usual: Parser
+    array: ArrayParser | None
 
 
 class CsvReader:
@@ -54,7 +60,8 @@ class CsvReader:
         self, others: Sequence[CsvReader], wanted: Wanted
     ) -> Iterator[Callable[[], Block]]:
         """The blocks of this file and of others of the same `shape`. Small files share a block."""
-        parser = Parser(self.layout, self.expected.csv, wanted)
+        usual = Parser(self.layout, self.expected.csv, wanted)
+        parser = _Parsers(usual, array_parser(self.layout, self.expected.csv, wanted, usual))
         small: list[tuple[CsvReader, bytes]] = []
         held = 0
         for reader in (self, *others):
@@ -80,7 +87,7 @@ class CsvReader:
             body = stream.without_first_lines(source, self.layout.first_line - 1)
             yield from stream.without_last_lines(body, csv.skip_footer)
 
-    def _own_blocks(self, body: Iterable[bytes], parser: Parser) -> Iterator[Callable[[], Block]]:
+    def _own_blocks(self, body: Iterable[bytes], parser: _Parsers) -> Iterator[Callable[[], Block]]:
         path = display(self.location)
         for chunk in chunks(self.location, body, self.layout.dialect, self.layout.first_line):
             yield partial(self._block, chunk, parser, lambda line: {"path": path, "line": line})
@@ -96,7 +103,7 @@ class CsvReader:
         return body if whole else None
 
     def _joined(
-        self, small: list[tuple[CsvReader, bytes]], parser: Parser
+        self, small: list[tuple[CsvReader, bytes]], parser: _Parsers
     ) -> Iterator[Callable[[], Block]]:
         small = [(reader, body) for reader, body in small if body.strip(b"\r\n")]
         if not small:
@@ -123,26 +130,37 @@ class CsvReader:
         yield partial(self._block, Chunk(marks, 0), parser, locate)
 
     def _block(
-        self, chunk: Chunk, parser: Parser, locate: Callable[[int], dict[str, Any]]
+        self, chunk: Chunk, parser: _Parsers, locate: Callable[[int], dict[str, Any]]
     ) -> Block:
         marks = _tidied(chunk.marks)
-        # Polars refuses a long row, but only when it reads every column.
-        if self._regular(marks, none_longer=parser.reads_all):
-            quote = None if marks.quotes is None else self.layout.dialect.quote
-            try:
-                frame = parser.parse(marks.data, marks.rows, quote, self.layout.spare)
-            except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):
-                frame = None
-            if frame is not None and len(frame) == marks.rows and self._all_are_data(marks, frame):
-                lines = cache(partial(_lines, marks.data, marks.dialect, chunk.line))
-                trimmed = all(dtype.is_numeric() for dtype in frame.dtypes) or marks.trimmed
-                return Block(frame, lambda row: locate(lines()[row]), (), trimmed)
+        frame = self._quickly(marks, parser)
+        if frame is not None:
+            lines = cache(partial(_lines, marks.data, marks.dialect, chunk.line))
+            trimmed = all(map(_is_numbers, frame.dtypes)) or marks.trimmed
+            return Block(frame, lambda row: locate(lines()[row]), (), trimmed)
         fixed = repair(chunk, self.layout, self.expected)
         return Block(
-            parser.parse(fixed.data, len(fixed.lines), '"', spare=0),
+            parser.usual.parse(fixed.data, len(fixed.lines), '"', spare=0),
             lambda row: locate(fixed.lines[row]),
             [DataError(f.reason, column=f.column, **locate(f.line or 0)) for f in fixed.faults],
         )
+
+    def _quickly(self, marks: Marks, parser: _Parsers) -> pl.DataFrame | None:
+        """None if the records need the exact pass."""
+        array = parser.array
+        if array and array.worth_trying and marks.quotes is None and self._regular(marks):
+            frame = array.parse(marks.data)
+            if frame is not None and self._all_are_data(marks, frame):
+                return frame
+        # Polars refuses a long row, but only when it reads every column.
+        if not self._regular(marks, none_longer=parser.usual.reads_all):
+            return None
+        quote = None if marks.quotes is None else self.layout.dialect.quote
+        try:
+            frame = parser.usual.parse(marks.data, marks.rows, quote, self.layout.spare)
+        except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):
+            return None
+        return frame if len(frame) == marks.rows and self._all_are_data(marks, frame) else None
 
     def _regular(self, marks: Marks, none_longer: bool = False) -> bool:
         """Whether every line is a sound record."""
@@ -163,6 +181,10 @@ class CsvReader:
         if not header or len(self.layout.names) == 1 or full[:1].isalpha():
             return True
         return header.encode() not in marks.data
+
+
+def _is_numbers(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or isinstance(dtype, pl.Array)
 
 
 def _is_utf8(data: bytes) -> bool:

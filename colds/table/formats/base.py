@@ -14,6 +14,12 @@ from colds.schema.csv_options import CsvOptions
 Wanted = Mapping[str, pl.DataType]
 
 
+class Grouped(dict[str, pl.DataType]):
+    """Wanted fields. A reader may give a group as one Array column, named as its first field."""
+
+    groups: Sequence[tuple[str, ...]] = ()
+
+
 @dataclass(frozen=True)
 class Expected:
     """What the schema lets a reader assume about a file."""

@@ -135,3 +135,33 @@ def test_the_pixel_parser_agrees_with_python_or_declines(rows, data):
         parsed = pixel_text.parse_pixel_rows(text, ",", len(rows), 3)
     expected = [list(map(int, row)) for row in rows] if plain else None
     assert (None if parsed is None else parsed.tolist()) == expected
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "float32"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", ",\n"])
+@pytest.mark.parametrize("odd", ["7", " 7", "7 ", "7.0", '"7"', "", "?"])
+def test_a_wide_array_between_other_fields(write, dtype, ending, odd):
+    values = np.random.default_rng(0).integers(0, 256, (5, 70))
+    values[3, 69] = 7
+    rows = [[f"00{i}", *map(str, row), f" n{i}"] for i, row in enumerate(values)]
+    rows[3][70] = odd
+    header = ["id", *(f"p{i}" for i in range(70)), "note"]
+    path = write("".join(",".join(row) + ending for row in [header, *rows]))
+    schema = colds.Schema({"id": "string", "x": colds.Array(70, dtype=dtype, default=7)}, na=["?"])
+    expected = [(f"00{i}", row, f"n{i}") for i, row in enumerate(values.tolist())]
+    assert colds.scan(path, schema).collect().rows() == expected
+    assert colds.scan(path, schema).select("x").collect()["x"].to_list() == values.tolist()
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [("1,256", "column 'p69': '?256"), ("1", "fields"), ("1,2,3", "fields"), ("1,", "required")],
+)
+def test_a_fault_in_a_wide_array_is_located(write, bad, message):
+    lines = [
+        ",".join(f"p{i}" for i in range(70)),
+        *["1," * 68 + end for end in ("1,1", bad, "1,1")],
+    ]
+    schema = colds.Schema({"x": colds.Array(70, dtype="uint8")})
+    with pytest.raises(colds.DataError, match=f"line 3.*{message}"):
+        colds.scan(write("\n".join(lines)), schema).collect()

@@ -1,0 +1,76 @@
+"""Many adjacent fields that make one array are parsed as one column, not as many."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import polars as pl
+
+from colds.schema.csv_options import CsvOptions
+from colds.schema.numbers import all_finite
+from colds.schema.pixel_text import parse_pixel_rows
+from colds.table.csv.layout import Layout
+from colds.table.csv.typed import Parser
+from colds.table.formats.base import Grouped, Wanted
+
+_FEWEST_FIELDS = 64  # below this, cutting each line in Python costs more than it saves
+
+
+class ArrayParser:
+    def __init__(
+        self, layout: Layout, csv: CsvOptions, wanted: Wanted, start: int, count: int
+    ) -> None:
+        names = layout.names
+        self._name, self._dtype = names[start], wanted[names[start]]
+        self._start, self._count = start, count
+        self._after = len(names) - start - count + layout.spare
+        self._separator, self._spare = layout.dialect.plain_separator, layout.spare
+        narrow = names[: start + 1] + names[start + count :]
+        others = {name: wanted[name] for name in narrow if name in wanted and name != self._name}
+        self._others = Parser(replace(layout, names=narrow), csv, others)
+        self.worth_trying = True
+
+    def parse(self, data: bytes) -> pl.DataFrame | None:
+        """For sound records without quotes. None unless the array's cells are plain numbers."""
+        separator = self._separator.encode()
+        runs, others = [], []
+        for line in data.splitlines():
+            *before, rest = line.split(separator, self._start)
+            run, *after = rest.rsplit(separator, self._after)
+            runs.append(run)
+            others.append(separator.join([*before, b"0", *after]))
+        numbers = self._numbers(runs)
+        if numbers is None:
+            self.worth_trying = False
+            return None
+        frame = self._others.parse(b"\n".join([*others, b""]), len(runs), None, self._spare)
+        return pl.DataFrame([*frame, numbers.reshape((-1, self._count)).alias(self._name)])
+
+    def _numbers(self, runs: list[bytes]) -> pl.Series | None:
+        text = b"\n".join([*runs, b""])
+        if self._dtype == pl.UInt8:
+            pixels = parse_pixel_rows(text, self._separator, len(runs), self._count)
+            if pixels is not None:
+                return pl.Series(pixels.ravel())
+        lines = b"0\n" + text.replace(self._separator.encode(), b"\n")
+        try:
+            column = pl.read_csv(
+                lines, schema={"0": self._dtype}, separator=self._separator, quote_char=None
+            ).to_series()
+        except pl.exceptions.ComputeError:
+            return None
+        whole = len(column) == len(runs) * self._count and not column.has_nulls()
+        return column if whole and all_finite(column) else None
+
+
+def array_parser(
+    layout: Layout, csv: CsvOptions, wanted: Wanted, usual: Parser
+) -> ArrayParser | None:
+    """For the largest group, if its fields stand side by side and may be parsed as numbers."""
+    group = max(wanted.groups if isinstance(wanted, Grouped) else (), key=len, default=())
+    if len(group) < _FEWEST_FIELDS or group[0] not in usual.dtypes:
+        return None
+    start = layout.names.index(group[0])
+    if layout.names[start : start + len(group)] != group:
+        return None
+    return ArrayParser(layout, csv, wanted, start, len(group))
