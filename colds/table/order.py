@@ -18,6 +18,8 @@ def stable(frame: pl.LazyFrame, *, repeatable: bool = False) -> pl.LazyFrame:
     that result too, and the query is refused if they would not.
     """
     plan = read_plan(frame)
+    for query in plan.wrapped if repeatable else ():
+        stable(query, repeatable=True)
     doubt = plan.doubt
     if plan.order.exact:
         ordered = frame

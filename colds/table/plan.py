@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from colds.table.io_source import queries_behind
+
 
 class Key(NamedTuple):
     name: str
@@ -84,6 +86,8 @@ class Plan:
     doubt: str | None = None
     arbitrary: bool = False  # they are not merely in doubt: nothing in the query decides them
     sums: set[str] = field(default_factory=set)  # columns whose last bits may differ
+    # Queries that `scan` or `features` has wrapped. Their rows are fixed in this process only.
+    wrapped: list[pl.LazyFrame] = field(default_factory=list)
 
 
 def read_plan(frame: pl.LazyFrame) -> Plan:
@@ -120,18 +124,15 @@ class _Reader:
     def _order(self, inputs: list[Order]) -> Order:
         """The order of the current node's rows, given that of its inputs."""
         if not inputs:
-            return _EXACT
-        try:
-            node = self.cursor.view_current_node()
-        except NotImplementedError:
-            node = None
+            return self._leaf()
+        node = self._node()
         step = type(node).__name__
         if step == "MapFunction":
             step = node.function[0]
         source, exact = inputs[0], all(order.exact for order in inputs)
         traits = self._expressions(exact) if node is not None else _Trait.NONE
         # What is left of the inputs' order when a step keeps it, but the keys no longer tell it.
-        kept = _EXACT if exact else _LOOSE if all(order.meant for order in inputs) else _LOST
+        kept = Order(exact=exact, meant=all(order.meant for order in inputs))
 
         match step:
             case "Filter" | "Cache" | "hint_sorted" | "rechunk":
@@ -166,6 +167,19 @@ class _Reader:
                 return _LOST
         self._doubt("it has a step that colds cannot see into")
         return _LOST
+
+    def _node(self) -> Any:
+        try:
+            return self.cursor.view_current_node()
+        except NotImplementedError:
+            return None
+
+    def _leaf(self) -> Order:
+        """A wrapped query comes in one order on every run, but maybe in one that nobody meant."""
+        node = self._node()
+        queries = queries_behind(node.options[0]) if type(node).__name__ == "PythonScan" else ()
+        self.plan.wrapped += queries
+        return Order(exact=True, meant=all(read_plan(query).order.meant for query in queries))
 
     def _sorted(self, node: Any, source: Order) -> Order:
         maintained, nulls_last, descending = node.sort_options
@@ -267,6 +281,6 @@ def _joined(how: Any, maintained: str, inputs: list[Order], kept: Order) -> Orde
     if how[0] == "AsOf" or (how in ("Semi", "Anti") and maintained.startswith("left")):
         return left
     if maintained in ("left_right", "right_left") and kept.exact:
-        return _EXACT
+        return kept
     leading = left if maintained.startswith("left") else right
     return _LOOSE if maintained != "none" and leading.meant else _LOST

@@ -10,6 +10,7 @@ import polars as pl
 from colds.errors import DataError, SchemaError, Skips
 from colds.schema.schema import Location, Schema
 from colds.table.io_source import frame_of, lazy_frame
+from colds.table.plan import read_plan
 from colds.table.sources import Source, Table, open_table
 from colds.table.stream import table_dtypes, typed_frames
 
@@ -46,12 +47,18 @@ def lazy_table(
     return lazy_frame(
         table_dtypes(table, table.names if names is None else names),
         lambda needed: typed_frames(table, needed, Skips(max_errors), check_classes=check_classes),
+        table.queries,
     )
 
 
 def _side_by_side(tables: list[Table]) -> pl.LazyFrame:
     dtypes = pl.Schema()
     for table in tables:
+        if not all(read_plan(query).order.meant for query in table.queries):
+            raise SchemaError(
+                "beside pairs rows by position, and the rows of this query have no order (a join "
+                "or group-by loses it). Sort it first, or join the tables on a key."
+            )
         if len(table.parts) != len(tables[0].parts):
             raise DataError(
                 f"this source has {len(table.parts)} files, and the one beside it has "
@@ -67,7 +74,7 @@ def _side_by_side(tables: list[Table]) -> pl.LazyFrame:
             sides = [replace(table, parts=[p]) for table, p in zip(tables, parts, strict=True)]
             yield from _paired(sides, set(needed))
 
-    return lazy_frame(dtypes, produce)
+    return lazy_frame(dtypes, produce, [query for table in tables for query in table.queries])
 
 
 def _paired(sides: list[Table], needed: set[str]) -> Iterator[pl.DataFrame]:

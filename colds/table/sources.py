@@ -52,6 +52,12 @@ class Table:
     def names(self) -> list[str]:
         return [*self.schema, *self.undeclared]
 
+    @property
+    def queries(self) -> list[pl.LazyFrame]:
+        """The LazyFrames among the parts, as they were given."""
+        readers = (part.reader for part in self.parts if isinstance(part.reader, MemoryReader))
+        return [reader.query for reader in readers if reader.query is not None]
+
     def runs(self) -> list[list[Part]]:
         """The parts in order, with those together that can be read as one."""
 

@@ -4,7 +4,7 @@ import pytest
 from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 
-from colds import Schema, SchemaError, features
+from colds import Loader, Schema, SchemaError, features, scan, split, windows
 from colds.table.order import stable
 
 ROWS = 520_000
@@ -162,3 +162,32 @@ def test_every_dtype_can_be_ordered():
 def test_packed_files_are_ordered_by_their_paths():
     rows = pl.LazyFrame({"image": ["a.png\0shard 1", "a.png\0shard 0"], "label": [0, 1]})
     assert stable(rows.unique()).collect()["label"].to_list() == [0, 1]
+
+
+@pytest.mark.parametrize("wrap", [scan, lambda query, schema: features(query, schema)[0]])
+def test_a_wrapped_query_is_judged_as_a_bare_one(wrap):
+    schema = Schema({"a": "int64"})
+    unordered = SMALL.join(SMALL.select("b"), on="b")
+    undecided = scan(wrap(unordered.head(3), schema), schema).filter(c("a") > 0)
+    with pytest.raises(SchemaError, match="same rows on every run"):
+        split(undecided, [0.5, 0.5])
+    with pytest.raises(SchemaError, match="same rows on every run"):
+        Loader(undecided, schema, rank=0, world_size=2)
+    assert Loader(undecided, schema).rows == 3
+    with pytest.raises(SchemaError, match="no order"):
+        windows(wrap(unordered, schema).with_columns(c("a") * 2), "a", 2)
+    ordered = windows(wrap(unordered.sort("b"), schema), "a", 3)
+    assert ordered.collect()["a"].to_list() == [[3, 1, 2], [1, 2, 1]]
+
+
+def test_features_and_target_of_a_join_split_alike():
+    schema = Schema({"a": "int64", "b": "string"}, target="b")
+    inputs, target = features(SMALL.join(SMALL.select("b"), on="b"), schema)
+    for some, labels in zip(split(inputs, [0.5, 0.5]), split(target, [0.5, 0.5]), strict=True):
+        pairs = zip(some.collect()["a"], labels.collect()["b"], strict=True)
+        assert set(pairs) < set(SMALL.select("a", "b").collect().rows())
+
+
+def test_rows_without_an_order_cannot_be_paired_by_position():
+    with pytest.raises(SchemaError, match="no order"):
+        scan(SMALL.select("a"), beside=[(SMALL.group_by("b").len(), None)])

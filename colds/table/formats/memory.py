@@ -20,6 +20,7 @@ class MemoryReader:
 
     def __init__(self, frame: pl.DataFrame | pl.LazyFrame, repeatable: bool = False) -> None:
         self.fields = frame.collect_schema()
+        self.query = frame if isinstance(frame, pl.LazyFrame) else None
         self._frame = (
             frame if isinstance(frame, pl.DataFrame) else stable(frame, repeatable=repeatable)
         )
