@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 Transform = Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any]]
 
 
+class _MisfitError(Exception):
+    """Rows that do not go together. Neither is the bad one, so neither may be skipped."""
+
+
 class Decoding:
     def __init__(
         self, maker: Batches, epoch: int, positions: Values, rows: Values, stopped: threading.Event
@@ -63,6 +67,8 @@ class Decoding:
                 self._results[index] = transform(row, rng)
             except DataError as error:
                 self._failed[index] = error
+            except _MisfitError as misfit:
+                raise misfit.args[0] from None
             except Exception as error:
                 error.add_note(f"Raised by transform for row {self._rows[index]} of the table.")
                 raise
@@ -72,7 +78,10 @@ class Decoding:
         media.fill(0, 1)
         for error in media.errors.values():
             raise error
-        return {key: array[0] for key, array in media.arrays().items()}
+        try:
+            return {key: array[0] for key, array in media.arrays().items()}
+        except DataError as error:
+            raise _MisfitError(error) from None
 
     @property
     def _bad(self) -> dict[int, DataError]:

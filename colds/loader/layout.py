@@ -21,7 +21,9 @@ Arrays = dict[str, Values]
 class Layout:
     def __init__(self, schema: Schema, keep: Sequence[str] = ()) -> None:
         kinds = {name: schema[name] for name in schema.batched}
-        self.media = {name: kind for name, kind in kinds.items() if isinstance(kind, Media)}
+        self.media = {
+            name: kind.for_loader() for name, kind in kinds.items() if isinstance(kind, Media)
+        }
         self.files = [name for name, kind in self.media.items() if kind.stored is kind]
         self._tabular = {name: kind for name, kind in kinds.items() if name not in self.media}
         self._single_target = schema.target if isinstance(schema.target, str) else None

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from colds import files
 from colds.errors import DataError
 from colds.loader.cache import PictureCache
@@ -114,7 +112,7 @@ class RowDecoder:
                         row.pixels += picture.height * picture.width
                     parts.append(Shot(file, key, opened[key]))
                 if renderer is None:
-                    row.decoded[name] = _stack(parts, frames) if frames else parts[0]
+                    row.decoded[name] = self._stack(name, parts, frames) if frames else parts[0]
                 else:
                     row.shots[name] = parts
         except DataError as error:
@@ -142,7 +140,7 @@ class RowDecoder:
                 frames = []
                 for shot in shots:
                     frames.append(renderer.sized(shot.picture, shot.placement))
-                decoded[name] = _stack(frames, [shot.file for shot in shots])
+                decoded[name] = self._stack(name, frames, [shot.file for shot in shots])
             except DataError as error:
                 raise _located(error, row.number, name, shot.file) from error.__cause__
         if self._cache is not None:
@@ -168,6 +166,10 @@ class RowDecoder:
                         shot.placement = renderer.plan(shot.picture, window, transposed)
         except DataError as error:
             raise _located(error, row.number, name, shot.file) from None
+
+    def _stack(self, name: str, frames: list[Values], cells: list[Any]) -> Values:
+        _require_alike(frames, cells)
+        return self._kinds[name].sequence(frames)
 
     def _content(self, file: Any) -> Any:
         if isinstance(file, str):
@@ -224,7 +226,7 @@ def _located(error: DataError, row: int, column: str, file: Any) -> DataError:
     return error.at(path=path, column=column, row=None if path else row)
 
 
-def _stack(frames: list[Values], cells: list[Any]) -> Values:
+def _require_alike(frames: list[Values], cells: list[Any]) -> None:
     for frame, cell in zip(frames, cells, strict=True):
         if (frame.shape, frame.dtype) != (frames[0].shape, frames[0].dtype):
             first = name_of(cells[0]) or "the first"
@@ -234,4 +236,3 @@ def _stack(frames: list[Values], cells: list[Any]) -> Values:
                 "A sequence needs one depth, and one size, which the column's size can set.",
                 path=name_of(cell),
             )
-    return np.stack(frames)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from colds.forks import refuse_forked
 from colds.loader.layout import Arrays, Layout
 from colds.loader.request import Cells, Form, cells_of, matched
 from colds.schema.kinds.base import Origin
+from colds.schema.kinds.media import Media
 from colds.schema.schema import Location, Schema
 from colds.table.convert import Converter
 from colds.table.encode import Columns, Encoder
@@ -130,5 +131,6 @@ def _plan(schema: Schema, form: Form, root: str) -> _Plan:
     if layout.media:
         from colds.loader.media import MediaColumns
 
-        media = MediaColumns(layout.media)
+        # The schema's own kinds: no call may depend on an earlier one.
+        media = MediaColumns({name: cast(Media, schema[name]) for name in layout.media})
     return _Plan(Converter(table, part, encoder.names), encoder, layout, media)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, NotRequired, TypedDict
+from typing import Annotated, Any, ClassVar, Literal, NotRequired, Self, TypedDict
 
 import numpy as np
 from msgspec import Meta
@@ -161,17 +161,24 @@ class Audio(Media):
         clip.sample_rate, clip.filled = rate, filled
         return clip
 
+    def for_loader(self) -> Self:
+        copy = self.replace()
+        copy._set("_rates_seen", set())
+        return copy
+
+    def sequence(self, frames: Sequence[Values]) -> Values:
+        rates = _rates(frames)
+        _require_one(rates)
+        clip = super().sequence(frames).view(_Clip)
+        clip.sample_rate, clip.filled = min(rates, default=None), len(frames)
+        return clip
+
     def collate(self, name: str, rows: Sequence[Values | None]) -> dict[str, Values]:
         """Pad with zeros to the longest clip, and say in `<name>_valid` which steps are sound."""
         clips: dict[int, Any] = {index: row for index, row in enumerate(rows) if row is not None}
-        # A sequence of clips comes stacked, as a plain array whose steps are its files.
-        rates = sorted({getattr(clip, "sample_rate", None) or 0 for clip in clips.values()} - {0})
-        if len(rates) > 1:
-            raise DataError(
-                f"holds sounds at {rates[0]} Hz and at {rates[-1]} Hz. Set sample_rate, to which "
-                "all are then resampled.",
-                column=name,
-            )
+        seen: set[int] = vars(self).get("_rates_seen", set())
+        seen |= _rates(clips.values())
+        _require_one(seen, name)
         shape = max((clip.shape for clip in clips.values()), default=None) or self._blank_shape()
         batch = np.zeros((len(rows), *shape), np.float32)
         for index, clip in clips.items():
@@ -180,9 +187,22 @@ class Audio(Media):
             return {name: batch}
         valid = np.zeros(batch.shape[:2], bool)
         for index, clip in clips.items():
-            valid[index, : getattr(clip, "filled", len(clip))] = True
+            valid[index, : clip.filled] = True
         return {name: batch, f"{name}_valid": valid}
 
     def _blank_shape(self) -> tuple[int, ...]:
         """The shape of a row in a batch whose cells are all missing."""
         return self._shaped(np.zeros(1, np.float32), self._rate).shape if self._rate else (1,)
+
+
+def _rates(clips: Iterable[Any]) -> set[int]:
+    return {clip.sample_rate for clip in clips if clip.sample_rate}
+
+
+def _require_one(rates: set[int], column: str | None = None) -> None:
+    if len(rates) > 1:
+        raise DataError(
+            f"holds sounds at {min(rates)} Hz and at {max(rates)} Hz. Set sample_rate, to which "
+            "all are then resampled.",
+            column=column,
+        )

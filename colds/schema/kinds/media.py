@@ -6,7 +6,7 @@ import re
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -123,6 +123,14 @@ class Media(Kind):
         A DataError raised here gets the file's name and the column from the caller.
         """
         raise NotImplementedError
+
+    def for_loader(self) -> Self:
+        """The kind as one Loader uses it: a copy, if it compares batches with earlier ones."""
+        return self
+
+    def sequence(self, frames: Sequence[Values]) -> Values:
+        """One cell's array from its files', which have one shape and dtype."""
+        return np.stack(frames)
 
     def collate(self, name: str, rows: Sequence[Values | None]) -> dict[str, Values]:
         """A batch's arrays from its rows, with None for a missing cell."""

@@ -100,6 +100,27 @@ def test_resampling_keeps_the_pitch():
     np.testing.assert_allclose(start["clip"], batch["clip"][:, :8000], atol=1e-6)
 
 
+@pytest.mark.parametrize("options", [{}, {"transform": lambda row, _: row, "max_errors": 5}])
+def test_mixed_rates_are_noticed_across_batches(options):
+    clips = [encoded(tone(8000), 8000), encoded(tone(16000))]
+    schema = colds.Schema({"clip": colds.Audio()})
+    with pytest.raises(colds.DataError, match="8000 Hz and at 16000 Hz"):
+        list(colds.Loader({"clip": clips}, schema, 1, **options))
+    for clip, length in zip(clips, (8000, 16000), strict=True):
+        assert colds.Loader({"clip": [clip]}, schema).peek()["clip"].shape == (1, length)
+        assert colds.parse({"clip": clip}, schema)["clip"].shape == (1, length)
+
+
+def test_mixed_rates_are_noticed_in_sequences():
+    slow, fast = (encoded(tone(8000), rate) for rate in (8000, 16000))
+    schema = colds.Schema({"clip": colds.Audio()})
+    for cells in ([[slow, fast]], [[slow, slow], [fast, fast]]):
+        with pytest.raises(colds.DataError, match="8000 Hz and at 16000 Hz"):
+            list(colds.Loader({"clip": cells}, schema))
+    batch = colds.Loader({"clip": [[slow, slow], [slow]]}, schema).peek()
+    assert batch["clip_valid"].tolist() == [[True, True], [True, False]]
+
+
 def test_mixed_rates_need_a_sample_rate():
     with pytest.raises(colds.DataError, match="8000 Hz and at 16000 Hz"):
         load(colds.Audio(), encoded(tone(8000), 8000), encoded(tone(16000)))
