@@ -14,7 +14,7 @@ import polars as pl
 from colds import files
 from colds.errors import DataError, SchemaError, show
 from colds.files.packs import pack_schema_text
-from colds.jobs.inspector import file_kinds, files_of, locations_in
+from colds.jobs.cells import file_kinds, files_of, locations_in
 from colds.loader.loader import Loader
 from colds.media.augment import Crop
 from colds.schema.kinds.media import Media

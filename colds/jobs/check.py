@@ -16,8 +16,9 @@ import polars as pl
 from colds import files
 from colds.errors import DataError, Skips
 from colds.files.packs import manifest_bytes
+from colds.jobs.cells import in_parts
 from colds.jobs.executors import Executor, Progress, require_executor, run
-from colds.jobs.inspector import Form, Inspector, Row, Verdict, in_parts
+from colds.jobs.inspector import Form, Inspector, Row, Verdict
 from colds.loader.media_row import name_of
 from colds.schema.schema import Location, Schema
 from colds.table.sources import Source, Table, open_table

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -12,9 +12,9 @@ import polars as pl
 
 from colds import files
 from colds.errors import DataError
+from colds.jobs.cells import file_kinds, files_of, locations_in
 from colds.loader.media import MediaColumns
 from colds.schema.kinds.base import Values
-from colds.schema.kinds.media import Media
 from colds.schema.schema import Schema
 from colds.threads import map_ordered
 
@@ -33,34 +33,6 @@ class Verdict(NamedTuple):
     errors: list[DataError]
     forms: dict[str, Form]
     contents: Cells
-
-
-def file_kinds(schema: Schema) -> dict[str, Media]:
-    """The columns whose cells name or hold files."""
-    kinds = {name: kind.stored for name, kind in schema.columns.items()}
-    return {name: kind for name, kind in kinds.items() if isinstance(kind, Media)}
-
-
-def files_of(cell: Any) -> list[Any]:
-    """The files of a cell, which holds none, one or a sequence."""
-    return [] if cell is None else cell if isinstance(cell, list) else [cell]
-
-
-def in_parts(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Frames of `rows` rows, the last perhaps fewer, each with the number of its first."""
-    waiting, first_row = pl.DataFrame(), 0
-    for frame in frames:
-        waiting = waiting.vstack(frame) if waiting.height else frame
-        while waiting.height >= rows:
-            yield first_row, waiting.head(rows)
-            waiting, first_row = waiting.slice(rows), first_row + rows
-    if waiting.height:
-        yield first_row, waiting
-
-
-def locations_in(media: pl.DataFrame) -> list[str]:
-    texts = (column for column in media if column.dtype in (pl.String, pl.List(pl.String)))
-    return [file for column in texts for cell in column.to_list() for file in files_of(cell)]
 
 
 class Inspector:

@@ -10,7 +10,7 @@ import polars as pl
 
 from colds import files
 from colds.errors import DataError
-from colds.jobs.inspector import file_kinds
+from colds.jobs.cells import file_kinds
 from colds.jobs.survey import Rows
 from colds.schema.kinds.base import Values
 from colds.schema.kinds.raster import Raster

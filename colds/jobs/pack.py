@@ -13,8 +13,8 @@ import polars as pl
 from colds import files
 from colds.errors import DataError, SchemaError, Skips
 from colds.files import named
+from colds.jobs.cells import file_kinds, in_parts, locations_in
 from colds.jobs.executors import Executor, Progress, require_executor, run
-from colds.jobs.inspector import file_kinds, in_parts, locations_in
 from colds.jobs.pack_folder import PackFolder
 from colds.jobs.pack_shard import Packing, size_of
 from colds.jobs.pack_writer import require_storable

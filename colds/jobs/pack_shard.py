@@ -17,7 +17,8 @@ from colds.files import packs
 from colds.files.arrow import expecting, open_arrow
 from colds.files.locations import child
 from colds.files.read import stamp
-from colds.jobs.inspector import Cells, Inspector, Verdict, file_kinds, files_of, locations_in
+from colds.jobs.cells import file_kinds, files_of, locations_in
+from colds.jobs.inspector import Cells, Inspector, Verdict
 from colds.jobs.pack_folder import writing
 from colds.jobs.pack_writer import Row, Stored, write_shard
 from colds.schema.schema import Schema

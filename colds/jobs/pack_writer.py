@@ -15,7 +15,7 @@ import xxhash
 
 from colds.errors import SchemaError
 from colds.files import packs
-from colds.jobs.inspector import files_of
+from colds.jobs.cells import files_of
 from colds.schema.kinds.media import Media
 
 # Other tools read a whole row group to get one file, and writing holds one a few times over.

@@ -11,7 +11,7 @@ import polars as pl
 
 from colds import files
 from colds.errors import SchemaError
-from colds.jobs.inspector import file_kinds
+from colds.jobs.cells import file_kinds
 from colds.schema.schema import Schema
 from colds.table.scan import lazy_table
 from colds.table.sources import Table, open_table

@@ -15,7 +15,7 @@ import xxhash
 
 from colds import files
 from colds.errors import DataError, Skips
-from colds.jobs.inspector import file_kinds
+from colds.jobs.cells import file_kinds
 from colds.schema.cells import trim
 from colds.schema.kinds.base import Values
 from colds.schema.kinds.media import Media

@@ -20,6 +20,14 @@ def test_help_loads_no_heavy_library(spawn):
         assert f"\n  {name} " in ran.out
 
 
+def test_looking_at_a_table_does_not_load_opencv(spawn, scenes):
+    for command in (["head", *scenes], ["sql", "select * from t", f"t={scenes[0]}"]):
+        ran = spawn(*command, python=["-X", "importtime"])
+        assert ran.status == 0
+        assert " polars\n" in ran.err
+        assert " cv2\n" not in ran.err
+
+
 def test_bad_data_is_status_1_and_one_line(spawn, write):
     write("a\n1\nabc\n"), write('[columns]\na = "int32"', "s.toml")
     ran = spawn("head", "table.csv", "-s", "s.toml")
