@@ -22,41 +22,36 @@ def parse_pixel_rows(text: bytes, separator: str, rows: int, width: int) -> Byte
     if len(separator.encode()) != 1 or separator.isdigit() or not text.endswith(b"\n"):
         return None
     data = np.frombuffer(text, np.uint8)
-    values = np.empty(rows * width, np.uint8)
-    found = lines = 0
+    numbers, ends = np.empty(len(data), np.uint8), np.empty(len(data), bool)
     for start in range(0, len(data), _CHUNK):
+        span = slice(start, start + _CHUNK)
         if start:
-            window = data[start - _PAD : start + _CHUNK]
+            window = data[start - _PAD : span.stop]
         else:
-            window = np.concatenate([np.full(_PAD, _LINE_FEED, np.uint8), data[:_CHUNK]])
-        parsed = _parse_window(window, ord(separator))
-        if parsed is None or found + len(parsed[0]) > len(values):
+            window = np.concatenate([np.full(_PAD, _LINE_FEED, np.uint8), data[span]])
+        if not _parse_window(window, numbers[span], ends[span]):
             return None
-        numbers, ends_line = parsed
-        expected = ends_line[(-found - 1) % width :: width]
-        if not expected.all() or np.count_nonzero(ends_line) != len(expected):
-            return None
-        values[found : found + len(numbers)] = numbers
-        found, lines = found + len(numbers), lines + len(expected)
-    return values.reshape(rows, width) if lines == rows else None
+    # Polars filters without branches; NumPy's mispredictions would cost more than all the rest.
+    mask = pl.Series(ends)
+    delimiters = pl.Series(data).filter(mask).to_numpy()
+    line = np.frombuffer(separator.encode() * (width - 1) + b"\n", np.uint8)
+    if len(delimiters) != rows * width or (delimiters.reshape(rows, width) != line).any():
+        return None
+    return pl.Series(numbers).filter(mask).to_numpy().reshape(rows, width)
 
 
-def _parse_window(window: Bytes, separator: int) -> tuple[Bytes, npt.NDArray[np.bool_]] | None:
-    """The numbers that end after the window's context, and which of them end a line."""
+def _parse_window(window: Bytes, numbers: Bytes, ends: npt.NDArray[np.bool_]) -> bool:
+    """For each byte after the context: the number before it, and whether it ends that number."""
     digits = window - np.uint8(ord("0"))
     is_digit = digits < 10
     digits *= is_digit.view(np.uint8)
-    current, ends = window[_PAD:], ~is_digit[_PAD:]
-    line_feeds = current == _LINE_FEED
-    three = is_digit[1:-3] & is_digit[2:-2]
-    hundreds = digits[1:-3] * three.view(np.uint8)
-    below = digits[2:-2] * np.uint8(10) + digits[3:-1]
-    wrong = ~(line_feeds | (current == separator)) | ~is_digit[3:-1] | (three & is_digit[:-4])
-    wrong |= hundreds + (below > 55).view(np.uint8) > 2
-    if (wrong & ends).any():
-        return None
-    numbers = (hundreds * np.uint8(100) + below).astype(np.uint16)
-    numbers |= line_feeds.astype(np.uint16) << 8
-    # Polars filters without branches; NumPy's mispredictions would cost more than all the rest.
-    kept = pl.Series(numbers).filter(pl.Series(ends)).to_numpy()
-    return kept.astype(np.uint8), kept > 255
+    np.logical_not(is_digit[_PAD:], out=ends)
+    two = is_digit[:-1] & is_digit[1:]
+    hundreds = digits[1:-3] * two[1:-2].view(np.uint8)
+    np.multiply(digits[2:-2], np.uint8(10), out=numbers)
+    numbers += digits[3:-1]
+    too_large = (hundreds + (numbers > 55).view(np.uint8)).max() > 2
+    too_long, empty = (two[:-3] & two[2:-1]).any(), (ends > is_digit[3:-1]).any()
+    hundreds *= np.uint8(100)
+    numbers += hundreds
+    return not (too_large or too_long or empty)
