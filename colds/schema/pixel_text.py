@@ -47,7 +47,7 @@ def _parse_window(window: Bytes, numbers: Bytes, ends: npt.NDArray[np.bool_]) ->
     digits *= is_digit.view(np.uint8)
     np.logical_not(is_digit[_PAD:], out=ends)
     two = is_digit[:-1] & is_digit[1:]
-    hundreds = digits[1:-3] * two[1:-2].view(np.uint8)
+    hundreds = digits[1:-3] * (two[1:-2] & is_digit[3:-1]).view(np.uint8)
     np.multiply(digits[2:-2], np.uint8(10), out=numbers)
     numbers += digits[3:-1]
     too_large = (hundreds + (numbers > 55).view(np.uint8)).max() > 2
