@@ -5,9 +5,11 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
 from colds.errors import ColdsError, DataError
 from colds.loader.layout import Arrays, stack_rows
@@ -15,6 +17,7 @@ from colds.schema.kinds.base import Values
 
 if TYPE_CHECKING:
     from colds.loader.batches import Batches
+    from colds.loader.media_batch import MediaBatch
 
 Transform = Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any]]
 
@@ -32,18 +35,19 @@ class Decoding:
         self._columns = maker.store.take(rows)
         self._failed: dict[int, DataError] = {}
         self._results: dict[int, Mapping[str, Any]] = {}
-        self._media = []
+        self._media: list[MediaBatch] = []
         if maker.media is not None:
-            cells = {name: self._columns[name] for name in maker.layout.media}
-            draws = maker.order.draws(epoch, positions, maker.media.draws)
+            self._draws = maker.order.draws(epoch, positions, maker.media.draws)
             # A transform may get rows of unequal size, so each is then a batch of its own.
             spans = (
                 [slice(i, i + 1) for i in range(len(rows))] if maker.transform else [slice(None)]
             )
-            self._media = [
-                maker.media.start({k: v[span] for k, v in cells.items()}, rows[span], draws[span])
-                for span in spans
-            ]
+            self._media = [self._start(span, span) for span in spans]
+
+    def _start(self, rows: slice, draws: slice) -> MediaBatch:
+        assert self._maker.media is not None
+        cells = {name: self._columns[name][rows] for name in self._maker.layout.media}
+        return self._maker.media.start(cells, self._rows[rows], self._draws[draws])
 
     def fill(self, start: int, stop: int) -> None:
         began = time.perf_counter()
@@ -75,13 +79,27 @@ class Decoding:
 
     def _media_of(self, index: int) -> Arrays:
         media, self._media[index] = self._media[index], None  # type: ignore[call-overload]
-        media.fill(0, 1)
-        for error in media.errors.values():
-            raise error
-        try:
-            return {key: array[0] for key, array in media.arrays().items()}
-        except DataError as error:
-            raise _MisfitError(error) from None
+        arrays = _only_row(media)
+        for name, kind in self._maker.layout.media.items():
+            if not kind.required and self._lacks_shape(name, index):
+                arrays |= self._blanks(name, index, arrays)
+        return arrays
+
+    def _lacks_shape(self, name: str, index: int) -> bool:
+        """Whether the cell is missing, and the schema does not say what shape it would have."""
+        cells, kind = self._columns[name], self._maker.layout.media[name]
+        if not isinstance(cells, pl.Series) or not _missing(cells[index : index + 1])[0]:
+            return False
+        return cells.dtype.is_nested() or getattr(kind, "size", None) is None
+
+    def _blanks(self, name: str, index: int, own: Arrays) -> Arrays:
+        """A missing cell takes the shape of the batch's first, as it does without a transform."""
+        for other in np.flatnonzero(~_missing(pl.Series(self._columns[name]))).tolist():
+            with suppress(DataError):
+                model = _only_row(self._start(slice(other, other + 1), slice(index, index + 1)))
+                keys = own.keys() & {name, f"{name}_valid"}
+                return {key: np.full_like(model[key], own[key].flat[0])[()] for key in keys}
+        return {}
 
     @property
     def _bad(self) -> dict[int, DataError]:
@@ -104,3 +122,20 @@ class Decoding:
         if self._bad:
             return {key: np.delete(array, list(self._bad), axis=0) for key, array in arrays.items()}
         return arrays
+
+
+def _only_row(media: MediaBatch) -> Arrays:
+    media.fill(0, 1)
+    for error in media.errors.values():
+        raise error
+    try:
+        return {key: array[0] for key, array in media.arrays().items()}
+    except DataError as error:
+        raise _MisfitError(error) from None
+
+
+def _missing(cells: pl.Series) -> Values:
+    """Pixels in the table are missing if any of them is."""
+    if not isinstance(cells.dtype, pl.Array):
+        return cells.is_null().to_numpy()
+    return np.any(cells.reshape((-1,)).is_null().to_numpy().reshape(len(cells), -1), axis=1)

@@ -185,8 +185,7 @@ class RowDecoder:
         return renderer.open(self._content(file))
 
     def _check_missing(self, name: str) -> None:
-        renderer = self._renderers.get(name)
-        if not self._kinds[name].valid and not (renderer and renderer.shows_missing):
+        if not self._kinds[name].shows_missing:
             raise DataError(
                 "the cell is missing, and a batch cannot show that. Set valid, or give a default."
             )

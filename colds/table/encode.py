@@ -60,9 +60,10 @@ class Encoder:
                 continue
             column = values[name].alias("")  # Polars takes a name such as `^a$` for a pattern
             encoded = columns[name] = kind.encode(column, target)
-            if isinstance(kind, Media) and kind.valid:
-                stays.add(name)  # the decoder says what is valid
-                continue
+            if isinstance(kind, Media) and (kind.valid or kind.nullable):
+                stays.add(name)  # as an array, integer pixels with a gap would turn into floats
+                if kind.shows_missing:
+                    continue
             if encoded.has_nulls():
                 refused(name, kind, column, encoded.is_null(), problems)
             if kind.valid:

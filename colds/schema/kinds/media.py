@@ -56,6 +56,11 @@ class Media(Kind):
     def computed(self) -> pl.Expr | None:
         return super().computed() if self.path is None else _fill_template(self.path)
 
+    @property
+    def shows_missing(self) -> bool:
+        """Whether a batch can hold a missing cell."""
+        return self.valid
+
     def presize(self, content: bytes) -> bytes:
         """What a pre-sized pack stores in place of this file."""
         return content

@@ -86,6 +86,10 @@ class Raster(Media):
         given = {name: value for name, value in self.options().items() if name in _GIVEN_TO_PIXELS}
         return self.pixels.replace(**given)
 
+    @property
+    def shows_missing(self) -> bool:
+        return self.valid or self.renderer.shows_missing
+
     def sizing(self) -> dict[str, Any]:
         """The options that `presize` bakes in, where they differ from their defaults."""
         names = (*_SIZING, *self.sized_by)
