@@ -1,12 +1,14 @@
-"""Learn a label's classes, and their order."""
+"""A label's classes: learning them, their order, and other spellings of them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 
 import polars as pl
 
 from colds.errors import DataError
+from colds.schema.cells import as_text
 
 # Ids are class numbers only below this; a column of postcodes or timestamps is not a class number.
 MAX_INTEGER_ID = 10_000_000
@@ -62,3 +64,45 @@ def _by_id(names: pl.Series, numbers: pl.Series) -> tuple[str, ...]:
             f"limit of {MAX_INTEGER_ID:,} classes. List the classes, or declare an integer column."
         )
     return tuple(spelled.get(number, str(number)) for number in range(max(spelled) + 1))
+
+
+class ValueClasses:
+    """Classes that are numbers or truths, which each tool writes its own way: `1.0`, `True`."""
+
+    def __init__(self, names: pl.Series) -> None:
+        self._names, self._known = names, pl.Enum(names)
+
+    @classmethod
+    def of(cls, classes: list[str]) -> ValueClasses | None:
+        names = pl.Series(classes, dtype=pl.String)
+        return cls(names) if names.str.contains(r"(?i)^([-+]?[0-9.]+|true|false)$").any() else None
+
+    def spelled(self, cells: pl.Series) -> pl.Series:
+        """Cells as text, and as their class is spelled where only one class has their value."""
+        text = as_text(cells)
+        exact = text.cast(self._known, strict=False)
+        if exact.null_count() == text.null_count():
+            return text
+        # Text keeps its other zeros, since `007` and `1.10` may be names; a number has lost them.
+        values, names = self._numbers if cells.dtype.is_numeric() else self._texts
+        found = _plain(text).replace_strict(values, names, default=None, return_dtype=pl.String)
+        return text.zip_with(exact.is_not_null() | found.is_null(), found)
+
+    @cached_property
+    def _texts(self) -> tuple[pl.Series, pl.Series]:
+        return self._unambiguous(_plain(self._names))
+
+    @cached_property
+    def _numbers(self) -> tuple[pl.Series, pl.Series]:
+        whole = _plain(self._names).cast(pl.Int128, strict=False).cast(pl.String)
+        fractions = as_text(self._names.cast(pl.Float64, strict=False))
+        return self._unambiguous(whole.zip_with(whole.is_not_null(), fractions))
+
+    def _unambiguous(self, values: pl.Series) -> tuple[pl.Series, pl.Series]:
+        single = values.is_unique() & values.is_not_null()
+        return values.filter(single), self._names.filter(single)
+
+
+def _plain(text: pl.Series) -> pl.Series:
+    text = text.str.replace(r"^(-?[0-9]+)\.0+$", "$1")
+    return text.str.replace("(?i)^true$", "true").str.replace("(?i)^false$", "false")

@@ -17,7 +17,7 @@ def fit(schema: Schema, source: Source, root: Location | None, max_errors: int) 
     }
     if not learners:
         return schema
-    table = open_table(source, schema, root)
+    table = open_table(source, schema | declared, root)
     rows = 0
     for frame in typed_frames(table, list(learners), Skips(max_errors)):
         rows += frame.height

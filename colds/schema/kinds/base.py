@@ -166,6 +166,11 @@ class Kind(Options):
     def needs_fit(self) -> bool:
         return False
 
+    def replace(self, **options: Any) -> Self:
+        """An option that is given here counts as declared, so the next `fit` keeps it."""
+        learned = tuple(name for name in self.learned if name not in options)
+        return super().replace(**{"learned": learned} | options)
+
     def unfitted(self) -> Self:
         """This kind as it was declared."""
         dropped = {*self.learned, "learned"}

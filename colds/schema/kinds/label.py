@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from colds.errors import SchemaError, nearest, show
 from colds.schema.cells import as_text
-from colds.schema.classes import ClassCounts
+from colds.schema.classes import ClassCounts, ValueClasses
 from colds.schema.csv_options import Spellings
 from colds.schema.kinds.base import Kind, Learner, Operand, Origin, Values, register
 from colds.schema.options import Positive
@@ -46,7 +46,13 @@ class Label(Kind):
             # A lone separator for no labels: empty text would mean missing to the next reader.
             joined = cells.cast(pl.List(pl.String)).list.join(self.separator)
             return joined.replace("", self.separator)
-        return as_text(cells)
+        if self.separator or self._by_value is None:
+            return as_text(cells)
+        return self._by_value.spelled(cells)
+
+    @cached_property
+    def _by_value(self) -> ValueClasses | None:
+        return ValueClasses.of(self._names) if self.classes else None
 
     def complaint(self, cell: Any, origin: Origin) -> str:
         return f"{show(cell)} is not a class name. For several labels in a cell, set separator."
