@@ -84,8 +84,14 @@ class Skips:
 
 def show(value: object) -> str:
     """A value as a message quotes it: escaped, and cut if it is long."""
-    text = repr(value)
+    text = repr(value.to_list() if hasattr(value, "to_list") else value)  # a Series has many lines
     return text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "..."
+
+
+def shortened(text: str, most: int) -> str:
+    """Both ends stay, since the end of a path says most."""
+    half = most // 2 - 2
+    return text if len(text) <= most else f"{text[:half]}...{text[-half:]}"
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from colds import files
 from colds.errors import ColdsError, DataError
 from colds.loader.layout import Arrays, stack_rows
 from colds.schema.kinds.base import Values
@@ -80,10 +81,32 @@ class Decoding:
     def _media_of(self, index: int) -> Arrays:
         media, self._media[index] = self._media[index], None  # type: ignore[call-overload]
         arrays = _only_row(media)
+        try:
+            self._require_one_depth(arrays, [index])
+        except DataError as error:
+            raise _MisfitError(error) from None
         for name, kind in self._maker.layout.media.items():
             if not kind.required and self._lacks_shape(name, index):
                 arrays |= self._blanks(name, index, arrays)
         return arrays
+
+    def _require_one_depth(self, arrays: Arrays, good: Sequence[int]) -> None:
+        """A batch compares its own files; 8 and 16 bits may also meet in different batches."""
+        assert self._maker.media is not None
+        seen = self._maker.layout.media_dtypes
+        for name, kind in self._maker.media.rasters.items():
+            dtype, cells = arrays[name].dtype, self._columns[name]
+            if (name in seen and seen[name] == dtype) or not isinstance(cells, pl.Series):
+                continue
+            missing = _missing(cells)
+            index = next((index for index in good if not missing[index]), None)
+            if index is not None and seen.setdefault(name, dtype) != dtype:
+                raise DataError(
+                    f"gives {dtype}, but other files give {seen[name]}. {kind.renderer.mixed_hint}",
+                    path=files.display(file) if isinstance(file := cells[index], str) else None,
+                    row=int(self._rows[index]),
+                    column=name,
+                )
 
     def _lacks_shape(self, name: str, index: int) -> bool:
         """Whether the cell is missing, and the schema does not say what shape it would have."""
@@ -119,6 +142,8 @@ class Decoding:
             return stack_rows([self._results[index] for index in sorted(self._results)])
         layout = self._maker.layout
         arrays = layout.with_media(layout.tabular(self._columns), self._media[0].arrays())
+        good = range(len(self._rows))
+        self._require_one_depth(arrays, sorted({*good} - {*self._bad}) if self._bad else good)
         if self._bad:
             return {key: np.delete(array, list(self._bad), axis=0) for key, array in arrays.items()}
         return arrays
@@ -138,4 +163,5 @@ def _missing(cells: pl.Series) -> Values:
     """Pixels in the table are missing if any of them is."""
     if not isinstance(cells.dtype, pl.Array):
         return cells.is_null().to_numpy()
-    return np.any(cells.reshape((-1,)).is_null().to_numpy().reshape(len(cells), -1), axis=1)
+    gaps = cells.reshape((-1,)).is_null().to_numpy()
+    return np.asarray(gaps.reshape(len(cells), -1).any(axis=1))

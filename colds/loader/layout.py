@@ -24,17 +24,24 @@ class Layout:
         self.media = {
             name: kind.for_loader() for name, kind in kinds.items() if isinstance(kind, Media)
         }
+        self.media_dtypes: dict[str, np.dtype[Any]] = {}  # as the first decoded files had them
         self.files = [name for name, kind in self.media.items() if kind.stored is kind]
         self._tabular = {name: kind for name, kind in kinds.items() if name not in self.media}
         self._single_target = schema.target if isinstance(schema.target, str) else None
-        self._target_keys = [key for name in schema.targets for key in (name, f"{name}_valid")]
+        self._target_keys = [
+            key
+            for name in schema.targets
+            for key in (name, f"{name}_valid")
+            if key == name or key not in {*kinds, *keep}  # a column may happen to be called so
+        ]
         self._keys = [key for name in kinds for key in (name, f"{name}_valid")]
         self._kept: dict[str, tuple[str, bool]] = {}
+        flags = {f"{name}_valid" for name, kind in kinds.items() if kind.valid}
         for name in keep:
             kind = schema.columns.get(name)
             is_path = isinstance(kind, Media) and kind.stored is kind
             key = f"{name}_path" if is_path else name
-            if key in kinds or key in self._kept:
+            if key in kinds or key in flags or key in self._kept:
                 raise SchemaError(f"keep={name!r} would add {key!r}, which the batch already has.")
             self._kept[key] = (unencoded(name), is_path)
 

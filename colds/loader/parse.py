@@ -41,6 +41,8 @@ def parse(rows: Rows, schema: Schema, *, root: Location | None = None) -> Any:
     refuse_forked()
     if not isinstance(schema, Schema):
         raise SchemaError(f"schema must be a Schema, not {type(schema).__name__}; see Schema.load.")
+    if hasattr(rows, "__arrow_c_stream__") and hasattr(rows, "columns"):
+        rows = pl.DataFrame(rows).to_dicts()
     items: list[Any] = [rows] if isinstance(rows, str | bytes | Mapping) else list(rows)
     if not items:
         raise DataError("there are no rows to parse.")

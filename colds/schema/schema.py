@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 import numpy.typing as npt
+import polars as pl
 
 from colds import files
 from colds.errors import DataError, SchemaError, nearest, show
@@ -189,8 +190,11 @@ class Schema:
 
     def _state(self) -> tuple[Any, ...]:
         def options(kind: Kind) -> dict[str, Any]:
-            # `==` on an expression builds another; on its `meta` it compares.
-            return {key: getattr(value, "meta", value) for key, value in kind.options().items()}
+            # `==` on an expression builds another; on its `meta` it compares, with its like only.
+            return {
+                key: (type(value), value.meta) if isinstance(value, pl.Expr) else value
+                for key, value in kind.options().items()
+            }
 
         kinds = [(name, type(kind), options(kind)) for name, kind in self.columns.items()]
         return kinds, self.target, self.csv

@@ -111,7 +111,14 @@ def _in_polars(table: Any) -> pl.DataFrame | pl.LazyFrame:
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
         return table
     if isinstance(table, dict) or hasattr(table, "__arrow_c_stream__"):
-        return pl.DataFrame(table)
+        try:
+            return pl.DataFrame(table)
+        except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+            reason = str(error).partition("\n")[0]
+            raise SchemaError(
+                f"This {type(table).__name__} is not a table: {reason}. Its columns need one "
+                "length, and each one type, as NumPy arrays have."
+            ) from None
     raise SchemaError(
         "A source is a path, a Polars, Arrow or pandas table, a dict of arrays, or a list of "
         f"those; got {type(table).__name__}."

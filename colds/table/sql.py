@@ -9,6 +9,7 @@ import polars as pl
 
 from colds.errors import SchemaError, nearest
 from colds.schema.sql_text import with_float_literals
+from colds.table.compute import NARROW_INTEGERS
 from colds.table.scan import scan
 
 _MISSING_NAME = re.compile(r"""(?:relation|column|named|name) ["']([^"']+)["']""")
@@ -27,9 +28,7 @@ def sql(query: str, /, **tables: Any) -> pl.LazyFrame:
 
 
 def _widened(frame: pl.LazyFrame) -> pl.LazyFrame:
-    """Polars computes in a column's own type, so the sum of an int32 column would wrap at 2^31."""
-    narrow = pl.selectors.by_dtype(pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32)
-    return frame.with_columns(narrow.cast(pl.Int64))
+    return frame.with_columns(pl.selectors.by_dtype(NARROW_INTEGERS).cast(pl.Int64))
 
 
 def _explain(error: Exception, frames: dict[str, pl.LazyFrame]) -> str:
