@@ -13,7 +13,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CGROUP = Path("/sys/fs/cgroup")
+CGROUP = Path("/sys/fs/cgroup")
 
 
 def usable_cpus() -> int:
@@ -26,8 +26,8 @@ def usable_cpus() -> int:
 
 def _cpu_quota() -> float:
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        if (_CGROUP / names[0]).exists():
-            quota, period = " ".join((_CGROUP / name).read_text() for name in names).split()
+        if (CGROUP / names[0]).exists():
+            quota, period = " ".join((CGROUP / name).read_text() for name in names).split()
             return math.inf if quota in ("max", "-1") else math.ceil(int(quota) / int(period))
     return math.inf
 

@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from colds.errors import shortened
+
 # Control characters, and the marks that turn the direction of text.
 _STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _WIDEST_CELL = 48
@@ -109,7 +111,7 @@ def emit_table(frame: Any) -> None:
     for column in frame:
         cells = [column.name, _type_of(column.dtype), *_cells(column)]
         if on_terminal:
-            cells = [_cut(printable(cell)) for cell in cells]
+            cells = [shortened(printable(cell), _WIDEST_CELL) for cell in cells]
         width = max(map(len, cells))
         if used + width > room:
             panels.append([])
@@ -145,11 +147,6 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.7g}"
     return "null" if value is None else str(value).partition("\0")[0]
-
-
-def _cut(text: str) -> str:
-    half = _WIDEST_CELL // 2 - 2
-    return text if len(text) <= _WIDEST_CELL else f"{text[:half]}...{text[-half:]}"
 
 
 def counted(count: int, noun: str) -> str:

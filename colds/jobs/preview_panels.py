@@ -46,7 +46,7 @@ def _photo(values: Values) -> Drawn:
     usual = values.dtype == np.uint8 or (values.dtype.kind == "f" and fills_range)
     low, high = (0, white) if usual else (low, high)
     levels = _levels(values[..., :3] if values.shape[-1] >= 3 else values[..., :1], low, high)
-    colours = np.where(np.isfinite(values[..., :1]), levels, np.uint8(_NO_VALUE))
+    colours = np.where(np.isfinite(values[..., :1]), levels, np.array(_NO_VALUE, np.uint8))
     return Drawn(_pictures(colours), [] if usual else _scale(low, high, None))
 
 
@@ -96,7 +96,9 @@ def _by_direction(vectors: Values) -> Values:
     x, y = np.moveaxis(np.nan_to_num(vectors).astype(np.float32), -1, 0)
     hsv = np.stack([np.degrees(np.arctan2(y, x)) % 360, np.hypot(x, y), np.ones_like(x)], axis=-1)
     rgb = cv2.cvtColor(hsv.reshape(-1, *hsv.shape[-2:]), cv2.COLOR_HSV2RGB).reshape(hsv.shape)
-    return np.where(np.isfinite(vectors[..., :1]), _levels(rgb, 0, 1), np.uint8(_NO_VALUE))
+    return np.where(
+        np.isfinite(vectors[..., :1]), _levels(rgb, 0, 1), np.array(_NO_VALUE, np.uint8)
+    )
 
 
 def _spectrogram(values: Values) -> Drawn:

@@ -9,6 +9,7 @@ import PIL.Image
 import PIL.ImageDraw
 import PIL.ImageFont
 
+from colds.errors import shortened
 from colds.jobs.preview_panels import Key, Picture
 
 _WIDTH = 1440  # a single card may be wider
@@ -55,7 +56,10 @@ def _card(card: Card, height: int) -> Picture:
     lines = [[frames[0] for frames in card.panels if len(frames) == 1]]
     lines += [frames for frames in card.panels if len(frames) > 1]
     parts = [_across([_sized(each, height) for each in line], _THIN_GAP) for line in lines if line]
-    captions = [_words(_cut(text), _TARGET if target else _TEXT) for text, target in card.captions]
+    captions = [
+        _words(shortened(text, _LONGEST_CAPTION), _TARGET if target else _TEXT)
+        for text, target in card.captions
+    ]
     return _down(parts + ([_down(captions, 0)] if captions else []), _THIN_GAP)
 
 
@@ -65,13 +69,6 @@ def _sized(picture: Picture, height: int) -> Picture:
     smooth = picture.height > height
     how = PIL.Image.Resampling.BOX if smooth else PIL.Image.Resampling.NEAREST
     return picture.resize((round(height * aspect), height), how)
-
-
-def _cut(text: str) -> str:
-    """Both ends stay: the column's name, and the end of a path."""
-    if len(text) <= _LONGEST_CAPTION:
-        return text
-    return f"{text[: _LONGEST_CAPTION // 2]}...{text[-_LONGEST_CAPTION // 2 :]}"
 
 
 @cache

@@ -42,7 +42,7 @@ class ColumnProfile:
     def add_files(self, facts: pl.DataFrame) -> None:
         self.sizes.update(facts["size"].drop_nulls())
         self._widen(pl.concat([facts["low"], facts["high"]]))
-        self.zeros += facts["zeros"].sum()
+        self.zeros += float(facts["zeros"].sum())
 
     def _widen(self, values: pl.Series) -> None:
         if values.dtype.is_float():

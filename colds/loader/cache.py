@@ -9,15 +9,14 @@ import dataclasses
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from colds.media.picture import Picture, Samples
 from colds.schema.kinds.base import Values
+from colds.threads import CGROUP
 
-_CGROUP = Path("/sys/fs/cgroup")
 _CGROUP_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
 _MEMORY_WHERE_UNKNOWN = 4 << 30
 _MOST_SLABS = 8
@@ -30,7 +29,7 @@ def default_cache_bytes() -> int:
     if hasattr(os, "sysconf"):
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for name in _CGROUP_LIMITS:
-        if (_CGROUP / name).exists() and (limit := (_CGROUP / name).read_text().strip()) != "max":
+        if (CGROUP / name).exists() and (limit := (CGROUP / name).read_text().strip()) != "max":
             memory = min(memory, int(limit))
     return memory // 4 // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
 

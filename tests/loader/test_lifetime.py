@@ -146,6 +146,6 @@ def test_default_workers_follow_the_usable_cpus(
 ):
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(allowed)))
-    monkeypatch.setattr(threads, "_CGROUP", write(f"{quota} 100000\n", "cpu.max").parent)
+    monkeypatch.setattr(threads, "CGROUP", write(f"{quota} 100000\n", "cpu.max").parent)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", str(ranks))
     assert threads.usable_cpus() == expected

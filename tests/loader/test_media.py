@@ -131,7 +131,7 @@ def test_cache_of_many_shapes(write, reads):
 
 
 def test_default_cache_follows_the_container(monkeypatch, write):
-    monkeypatch.setattr(cache, "_CGROUP", write("8000\n", "memory.max").parent)
+    monkeypatch.setattr(cache, "CGROUP", write("8000\n", "memory.max").parent)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
     assert cache.default_cache_bytes() == 500
 
