@@ -36,7 +36,7 @@ def logistic_regression(train, test):
     """The accuracy, and each feature's weight."""
     from sklearn.linear_model import LogisticRegression
 
-    model = LogisticRegression(solver="liblinear")
+    model = LogisticRegression(solver="newton-cholesky")
     accuracy = train_and_test(model, train, test)
     return accuracy, dict(zip(model.feature_names_in_, model.coef_[0], strict=True))
 
