@@ -8,6 +8,7 @@ from PIL import Image as Pillow
 
 import colds
 from colds import Column, Label, Loader, Schema
+from colds.jobs.demo import write_demo
 
 
 @pytest.mark.parametrize(
@@ -84,3 +85,33 @@ def test_mixed_depths_are_an_error_wherever_the_files_meet(tmp_path, options):
 def test_a_message_quotes_a_list_on_one_line():
     with pytest.raises(colds.DataError, match=r"column 'a': \[1, 2\] is not a number"):
         colds.parse({"a": [1, 2]}, Schema({"a": "float32"}))
+
+
+def test_from_files_to_batches(tmp_path):
+    write_demo(tmp_path)
+    schema = Schema(
+        {
+            "rgb": colds.Image(size=(228, 304), dtype="float32"),
+            "depth": colds.Depth(size=(55, 74), scale=0.001, valid=True),
+            "room": Label(),
+            "lux": Column("float32", normalize="standard"),
+        },
+        target="depth",
+    )
+    table = colds.scan(tmp_path / "scene*.csv", schema).filter(pl.col("lux") > 5)
+    train, _ = colds.split(table, [0.9, 0.1], stratify="room")
+    schema.fit(train).save(tmp_path / "fitted.toml")
+    schema = Schema.load(tmp_path / "fitted.toml")
+    batches = list(Loader(train, schema, shuffle=True, augment=[colds.RandomFlip()]))
+    features, target = batches[0]
+    assert {name: array.shape for name, array in (features | target).items()} == {
+        "rgb": (32, 228, 304, 3),
+        "room": (32,),
+        "lux": (32,),
+        "depth": (32, 55, 74, 1),
+        "depth_valid": (32, 55, 74, 1),
+    }
+    assert list(target) == ["depth", "depth_valid"]
+    lux = np.concatenate([features["lux"] for features, _ in batches])
+    expected = train.collect()["lux"].sort()
+    np.testing.assert_allclose(np.sort(schema.decode("lux", lux)), expected, rtol=1e-4)
