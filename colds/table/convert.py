@@ -12,8 +12,8 @@ import polars as pl
 from colds.errors import SchemaError, nearest
 from colds.schema.cells import trim
 from colds.schema.kinds.base import Kind, Origin
+from colds.table.compute import compute
 from colds.table.formats.base import Block, Grouped
-from colds.table.io_source import frame_of
 from colds.table.sources import Part, Table
 
 
@@ -144,19 +144,8 @@ class Converter:
     def _compute(self, name: str, values: dict[str, pl.Series], height: int) -> pl.Series:
         expr = self._computed[name]
         inputs = dict.fromkeys(expr.meta.root_names())
-        frame = frame_of([values[other] for other in inputs], height)
-        try:
-            if not expr.meta.is_row_separable(schema=frame.schema):
-                raise SchemaError(
-                    f"Column {name!r}: expr must work row by row. Compute sums, ranks and windows "
-                    "on the LazyFrame instead."
-                )
-            return frame.with_columns(expr.alias(name)).get_column(name)
-        except pl.exceptions.PolarsError as error:
-            undeclared = [other for other in inputs if other not in self.table.schema]
-            hint = f" Undeclared columns of a CSV file are text: {undeclared}." * bool(undeclared)
-            reason = str(error).partition("\n")[0]
-            raise SchemaError(f"Column {name!r} cannot be computed: {reason}.{hint}") from None
+        undeclared = [other for other in inputs if other not in self.table.schema]
+        return compute(name, expr, [values[other] for other in inputs], undeclared, height)
 
 
 def _read(
