@@ -11,6 +11,7 @@ import polars as pl
 from colds.schema.kinds.base import Kind, Origin, Values
 
 _MOST_SPELLINGS = 20_000
+_SLOT_BITS = 14
 _FEW_CELLS = 1000  # Python is quicker than a Polars query up to here
 
 
@@ -21,28 +22,35 @@ class _Codes:
         self.by_cell = by_cell
 
     @cached_property
-    def _table(self) -> tuple[pl.Enum, Values]:
-        """The last code is that of an empty cell, if one has been seen."""
-        spelled = [cell for cell in self.by_cell if cell is not None]
-        cells = [*spelled, None] if None in self.by_cell else spelled
-        return pl.Enum(spelled), np.array([self.by_cell[cell] for cell in cells])
+    def _table(self) -> tuple[Values, Values, Values]:
+        """Sorted 64-bit hashes, their codes, and where the hashes of each slot start."""
+        hashes = pl.Series(list(self.by_cell), dtype=pl.String).hash().to_numpy()
+        order = hashes.argsort()
+        starts = _slots(hashes[order]).searchsorted(np.arange(1 << _SLOT_BITS))
+        return hashes[order], np.array(list(self.by_cell.values()))[order], starts
 
     def look_up(self, cells: pl.Series) -> Values | None:
-        if not self.by_cell or (cells.has_nulls() and None not in self.by_cell):
+        """By hash, which takes a third of the time of a cast to Enum. No hash is ever stored."""
+        if not self.by_cell:
             return None
         if len(cells) <= _FEW_CELLS:
             try:
                 return np.array([self.by_cell[cell] for cell in cells.to_list()])
             except KeyError:
                 return None
-        spellings, codes = self._table
-        indices = cells.cast(spellings, strict=False)
-        if indices.null_count() > cells.null_count():
-            return None
-        indices = indices.to_physical()
-        if indices.has_nulls():
-            indices = indices.cast(pl.Int32).fill_null(len(codes) - 1)
-        return codes.take(indices.to_numpy().astype(np.intp), mode="wrap")
+        known, codes, starts = self._table
+        hashes = cells.hash().to_numpy()
+        found = starts.take(_slots(hashes), mode="clip")
+        missed = np.flatnonzero(known.take(found, mode="clip") != hashes)
+        if len(missed):
+            found[missed] = known.searchsorted(hashes[missed])
+            if (known.take(found[missed], mode="clip") != hashes[missed]).any():
+                return None
+        return codes.take(found, mode="clip")
+
+
+def _slots(hashes: Values) -> Values:
+    return (hashes >> np.uint64(64 - _SLOT_BITS)).view(np.int64)
 
 
 class Spellings:

@@ -250,3 +250,13 @@ def test_a_spilled_table_gives_the_same_batches_and_leaves_no_file(monkeypatch, 
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
     with pytest.raises(colds.ColdsError, match="TMPDIR"):
         run()
+
+
+@pytest.mark.parametrize("classes", [3, 5000, 30_000])
+def test_ids_are_right_for_any_number_of_spellings_and_blocks(classes):
+    ids = np.random.default_rng(0).integers(0, classes + 2, 90_000)
+    names = [f"class number {number}" for number in range(classes)]
+    cells = pl.Series([*names, "unseen", None]).gather(ids)
+    schema = colds.Schema({"x": colds.Label(classes=names, nullable=True)})
+    parts = list(pl.DataFrame({"x": cells}).iter_slices(15_000))
+    assert np.array_equal(colds.Loader(parts, schema, 90_000).peek()["x"], ids.clip(max=classes))
