@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
 _ROWS_PER_FRAME = 65_536
-_QUERIES = "colds_queries"
+_BEHIND = "colds_behind"
+
+
+class Behind(NamedTuple):
+    """What a later look at the plan could not otherwise see."""
+
+    queries: Sequence[pl.LazyFrame] = ()  # that the source reads
+    root: str | None = None  # where paths start that it leaves relative, having no schema
 
 
 def lazy_frame(
     schema: pl.Schema,
     produce: Callable[[list[str]], Iterator[pl.DataFrame]],
-    queries: Sequence[pl.LazyFrame] = (),
+    behind: Behind | None = None,
 ) -> pl.LazyFrame:
-    """`produce` gets the columns that a query needs, and yields frames that have at least those.
-
-    `queries` are those that it reads, which a later look at the plan could not otherwise see.
-    """
+    """`produce` gets the columns that a query needs, and yields frames that have at least those."""
 
     def source(
         columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
@@ -36,13 +41,13 @@ def lazy_frame(
             if limit == 0:
                 return
 
-    setattr(source, _QUERIES, tuple(queries))
+    setattr(source, _BEHIND, behind)
     return register_io_source(source, schema=schema, is_pure=True, explain_name="colds")
 
 
-def queries_behind(scan_function: object) -> tuple[pl.LazyFrame, ...]:
-    """The `queries` of a `lazy_frame`, from the function that its node in a plan holds."""
-    return getattr(getattr(scan_function, "io_source", None), _QUERIES, ())
+def behind_scan(scan_function: object) -> Behind:
+    """What `lazy_frame` was told, from the function that its node in a plan holds."""
+    return getattr(getattr(scan_function, "io_source", None), _BEHIND, None) or Behind()
 
 
 def frames_of(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from colds.table.io_source import queries_behind
+from colds.table.io_source import behind_scan
 
 
 class Key(NamedTuple):
@@ -88,6 +88,12 @@ class Plan:
     sums: set[str] = field(default_factory=set)  # columns whose last bits may differ
     # Queries that `scan` or `features` has wrapped. Their rows are fixed in this process only.
     wrapped: list[pl.LazyFrame] = field(default_factory=list)
+    roots: set[str | None] = field(default_factory=set)  # of each source's relative paths
+
+    @property
+    def root(self) -> str | None:
+        """The one folder of the files that the query scans without a schema, if there is one."""
+        return next(iter(self.roots)) if len(self.roots) == 1 else None
 
 
 def read_plan(frame: pl.LazyFrame) -> Plan:
@@ -177,7 +183,10 @@ class _Reader:
     def _leaf(self) -> Order:
         """A wrapped query comes in one order on every run, but maybe in one that nobody meant."""
         node = self._node()
-        queries = queries_behind(node.options[0]) if type(node).__name__ == "PythonScan" else ()
+        queries, root = behind_scan(
+            node.options[0] if type(node).__name__ == "PythonScan" else None
+        )
+        self.plan.roots.add(root)
         self.plan.wrapped += queries
         return Order(exact=True, meant=all(read_plan(query).order.meant for query in queries))
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from colds.errors import DataError, SchemaError, Skips
 from colds.schema.schema import Location, Schema
-from colds.table.io_source import frame_of, lazy_frame
+from colds.table.io_source import Behind, frame_of, lazy_frame
 from colds.table.plan import read_plan
 from colds.table.sources import Source, Table, open_table
 from colds.table.stream import table_dtypes, typed_frames
@@ -34,7 +34,12 @@ def scan(
         return _side_by_side([open_table(*pair, root) for pair in [(source, schema), *beside]])
     if schema is None and isinstance(source, pl.LazyFrame | pl.DataFrame):
         return source.lazy()
-    return lazy_table(open_table(source, schema, root), max_errors=max_errors)
+    table = open_table(source, schema, root)
+    # Without a schema no column is known to hold paths, so whoever reads on needs their start.
+    start, *others = {part.origin.root for part in table.parts}
+    return lazy_table(
+        table, max_errors=max_errors, root=start if schema is None and not others else None
+    )
 
 
 def lazy_table(
@@ -43,11 +48,12 @@ def lazy_table(
     *,
     max_errors: int = 0,
     check_classes: bool = False,
+    root: str | None = None,
 ) -> pl.LazyFrame:
     return lazy_frame(
         table_dtypes(table, table.names if names is None else names),
         lambda needed: typed_frames(table, needed, Skips(max_errors), check_classes=check_classes),
-        table.queries,
+        Behind(table.queries, root),
     )
 
 
@@ -74,7 +80,9 @@ def _side_by_side(tables: list[Table]) -> pl.LazyFrame:
             sides = [replace(table, parts=[p]) for table, p in zip(tables, parts, strict=True)]
             yield from _paired(sides, set(needed))
 
-    return lazy_frame(dtypes, produce, [query for table in tables for query in table.queries])
+    return lazy_frame(
+        dtypes, produce, Behind([query for table in tables for query in table.queries])
+    )
 
 
 def _paired(sides: list[Table], needed: set[str]) -> Iterator[pl.DataFrame]:

@@ -134,7 +134,8 @@ def _parts(readers: list[Reader], schema: Schema, root: Location | None) -> Iter
         if root is None and reader.location is not None:
             start = files.parent(reader.location)
         else:
-            start = files.absolute(root or ".")
+            scanned_at = reader.root if isinstance(reader, MemoryReader) else None
+            start = files.absolute(root or scanned_at or ".")
         origin = Origin(schema.csv, start, scanned=reader.location is None)
         yield Part(reader, origin, matches[header])
 

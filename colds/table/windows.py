@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 
 from colds.errors import DataError, SchemaError
-from colds.table.io_source import lazy_frame
+from colds.table.io_source import Behind, lazy_frame
 from colds.table.keys import (
     Ids,
     Names,
@@ -73,7 +73,7 @@ def windows(
     query = _Windows(
         stable(table, repeatable=True), outputs, size + horizon, stride, group, order_by
     )
-    return lazy_frame(result, query.blocks)
+    return lazy_frame(result, query.blocks, Behind(root=read_plan(table).root))
 
 
 @dataclass(frozen=True)

@@ -260,3 +260,16 @@ def test_ids_are_right_for_any_number_of_spellings_and_blocks(classes):
     schema = colds.Schema({"x": colds.Label(classes=names, nullable=True)})
     parts = list(pl.DataFrame({"x": cells}).iter_slices(15_000))
     assert np.array_equal(colds.Loader(parts, schema, 90_000).peek()["x"], ids.clip(max=classes))
+
+
+def test_a_query_without_a_schema_keeps_the_start_of_its_paths(pictures, write):
+    path, schema = pictures
+    moved = write(path.read_text(), "lists/table.csv")
+    for table in (
+        colds.split(path, [0.5, 0.5])[0],
+        colds.folds(moved, 2, root=path.parent)[0][0],
+        colds.sql("SELECT * FROM t WHERE id > 11", t=path),
+    ):
+        features, target = colds.Loader(table, schema).peek()
+        assert features["image"][:, 0, 0, 0].tolist() == target.tolist()
+        assert len(target) == 12

@@ -10,6 +10,7 @@ import polars as pl
 from colds.table.formats.base import Block, Wanted
 from colds.table.io_source import frames_of, pick
 from colds.table.order import stable
+from colds.table.plan import read_plan
 
 _BLOCK_BYTES = 16 << 20
 
@@ -24,6 +25,10 @@ class MemoryReader:
         self._frame = (
             frame if isinstance(frame, pl.DataFrame) else stable(frame, repeatable=repeatable)
         )
+
+    @property
+    def root(self) -> str | None:
+        return None if self.query is None else read_plan(self.query).root
 
     def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
         first_row = 0
