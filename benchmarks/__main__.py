@@ -3,10 +3,9 @@
 import argparse
 import fnmatch
 import json
-import tempfile
 from pathlib import Path
 
-from benchmarks.race import discover, prepared, race
+from benchmarks.race import CACHE, discover, prepared, race
 
 STANDARD = ("rows", "seconds", "peak_mb")
 
@@ -31,7 +30,7 @@ def main():
     parser.add_argument("--only", help="comma-separated contenders")
     parser.add_argument("--rounds", type=int, help="timed rounds; 0 only writes the inputs")
     parser.add_argument("--json", type=Path, help="add the figures to this file")
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "colds-bench"))
+    parser.add_argument("--cache", type=Path, default=CACHE)
     args = parser.parse_args()
     known = discover()
     chosen = [name for pattern in args.workloads for name in fnmatch.filter(known, pattern)]

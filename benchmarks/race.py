@@ -11,6 +11,7 @@ import pkgutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -23,6 +24,7 @@ import psutil
 from benchmarks import workloads
 
 WORKLOADS = {}
+CACHE = Path(tempfile.gettempdir(), "colds-bench")  # of inputs
 
 
 @dataclass
