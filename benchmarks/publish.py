@@ -60,7 +60,6 @@ if __name__ == "__main__":
     rows = [table_row(each, figures[name]) for name, each in discover().items() if name in figures]
     head = "| Workload | Job | Rows | Peak MB | colds' speed over each contender's |\n"
     table = head + "|---|---|--:|--:|---|\n" + "\n".join(rows) + "\n"
-    PAGE.write_text(
-        re.sub(r"(?m)^\| Workload \| Job.*\n(\|.*\n)*", lambda _: table, PAGE.read_text())
-    )
+    old_table = re.compile(r"(?m)^\| Workload \| Job.*\n(\|.*\n)*")
+    PAGE.write_text(old_table.sub(lambda _: table, PAGE.read_text()))
     draw(figures, PAGE.with_suffix(".svg"))

@@ -55,6 +55,10 @@ def read_document(text: str) -> tuple[dict[str, Any], Any, dict[str, Any]]:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise SchemaError(f"not valid TOML: {error}.") from None
+    if not document:
+        raise SchemaError("the file is empty; a schema lists its columns under [columns].")
+    if not isinstance(document.get("version", VERSION), int):
+        raise SchemaError(f"version is a number without quotes, as version = {VERSION}.")
     if document.get("version", VERSION) != VERSION:
         raise SchemaError(
             f"this is schema version {document['version']!r}, and this colds reads version "

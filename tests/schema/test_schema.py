@@ -77,6 +77,8 @@ def test_save_refuses_python_objects_and_keeps_the_old_file(write, kind):
         ("[csv]\nseperator = ';'", "Did you mean 'separator'"),
         ("header = false", r"\[csv\]"),
         ("version = 2", "Upgrade"),
+        ('version = "1"', "without quotes"),
+        ("# nothing", "empty"),
         ("[columns\n", "line 1"),
     ],
 )
