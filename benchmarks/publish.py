@@ -49,7 +49,7 @@ def draw(figures, path):
     )
     axes.bar_label(bars, [f"{ratio:.2f}x" for _, (_, ratio) in lines], padding=3)
     axes.axvline(2, color="grey", linestyle=":")
-    axes.set(xscale="log", xlim=(0.15, 25), xlabel="colds' speed over the fastest peer's")
+    axes.set(xscale="log", xlim=(0.15, 40), xlabel="colds' speed over the fastest peer's")
     axes.set_xticks([0.25, 0.5, 1, 2, 4, 8, 16], ["0.25", "0.5", "1", "2", "4", "8", "16"])
     axes.minorticks_off()
     plt.savefig(path, metadata={"Date": None})
