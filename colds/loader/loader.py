@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 import cloudpickle
+import numpy as np
 
 from colds.errors import DataError, SchemaError, Skips, nearest
 from colds.forks import refuse_forked
@@ -28,7 +29,7 @@ from colds.loader.workers import Workers
 from colds.schema.csv_options import Count
 from colds.schema.options import Options, Positive
 from colds.schema.schema import Location, Schema
-from colds.table.declare import all_declared
+from colds.table.declare import all_declared, refuse_embedded
 from colds.table.encode import Encoder, unencoded
 from colds.table.sources import Source, open_table
 from colds.table.stream import stream
@@ -89,7 +90,8 @@ class Loader:
         self._augment, self._transform, self._batch_transform = augment, transform, batch_transform
         self.rank, self.world_size = resolve_ranks(rank, world_size)
         self._table = open_table(source, schema, root, repeatable=self.world_size > 1)
-        if schema is None and not len(self._table.schema):
+        self._declared = schema is not None or len(self._table.schema) > 0
+        if not self._declared:
             self._table = all_declared(self._table, but=self._plain_columns)
         self.schema = self._table.schema
         self._active: weakref.WeakSet[Workers] = weakref.WeakSet()
@@ -124,6 +126,8 @@ class Loader:
         self._skips = Skips(options.max_errors)
         self._skipped_rows: set[int] = set()
         store = RowStore(stream(self._table, encoder.names, self._skips, encoder.encode))
+        if not self._declared and store.height:
+            refuse_embedded(store.take(np.arange(1)), schema.batched)
         schedule = Schedule(
             store.height, options.batch_size, options.last, self.rank, self.world_size
         )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from colds.errors import SchemaError
+from colds.files import MARK
 from colds.schema.kinds.column import DTYPES
 from colds.schema.schema import Schema
 from colds.table.match import match
@@ -29,6 +30,17 @@ def all_declared(table: Table, but: Collection[str]) -> Table:
     )
     parts = [replace(part, match=match(schema, part.reader)) for part in table.parts]
     return Table(schema, parts, {k: v for k, v in table.undeclared.items() if k in but})
+
+
+def refuse_embedded(first_row: Mapping[str, object], names: Collection[str]) -> None:
+    """Files inside a pack look like text to a table, and would reach the batch undecoded."""
+    for name in names:
+        cell = first_row[name]
+        if isinstance(cell, pl.Series) and MARK in (cell[0] or ""):
+            raise SchemaError(
+                f"Column {name!r} holds files, and only a schema says how to decode them. "
+                "For a query over a pack, pass colds.Schema.load(pack)."
+            )
 
 
 def _spec(name: str, dtype: pl.DataType) -> dict[str, Any]:

@@ -273,3 +273,12 @@ def test_a_query_without_a_schema_keeps_the_start_of_its_paths(pictures, write):
         features, target = colds.Loader(table, schema).peek()
         assert features["image"][:, 0, 0, 0].tolist() == target.tolist()
         assert len(target) == 12
+
+
+def test_a_query_over_a_pack_needs_the_packs_schema(pictures, tmp_path):
+    colds.pack(*pictures, tmp_path / "pack")
+    query = colds.scan(tmp_path / "pack").filter(pl.col("id") == 7)
+    with pytest.raises(colds.SchemaError, match=r"Schema\.load\(pack\)"):
+        colds.Loader(query)
+    features, _ = colds.Loader(query, colds.Schema.load(tmp_path / "pack")).peek()
+    assert features["image"][:, 0, 0, 0].tolist() == [7]
