@@ -101,7 +101,7 @@ def test_equal_names_in_two_folders_stay_two_files(run, write):
     expected = "file,set\ntrain/img/0.npy,train\ntest/img/0.npy,train\n"
     tables = ("train/list.csv", "test/list.csv")
     assert run("sql", "select * from list", *tables, "--csv").out == expected
-    union = "select * from a union all select * from b"
+    union = "select * from (select * from a union all select * from b) as t order by file desc"
     assert run("sql", union, f"a={tables[0]}", f"b={tables[1]}", "--csv").out == expected
 
 
