@@ -19,7 +19,7 @@ from colds.files import remote
 from colds.files.locations import MARK, display, is_url
 
 # Enough for 4,000 files a second at 30 ms each. Threads start only when they are needed.
-_REQUESTS_IN_FLIGHT = 128
+REQUESTS_IN_FLIGHT = 128
 _READ_AHEAD = 4 << 20
 # Opening a pipe must not wait for a writer.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -99,7 +99,7 @@ def start_reads(
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(_REQUESTS_IN_FLIGHT, thread_name_prefix="remote")
+    return ThreadPoolExecutor(REQUESTS_IN_FLIGHT, thread_name_prefix="remote")
 
 
 def _cancel(futures: list[Future[Any]]) -> None:

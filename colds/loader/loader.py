@@ -96,7 +96,7 @@ class Loader:
         self.schema = self._table.schema
         self._active: weakref.WeakSet[Workers] = weakref.WeakSet()
         self.reset()
-        self._converter()
+        self._converter()  # reads the table too, so that its errors are raised here
 
     @property
     def _weight_columns(self) -> list[str]:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from colds.files.read import REQUESTS_IN_FLIGHT
 from colds.loader.batches import Batches, Made
 from colds.loader.schedule import Run
 from colds.loader.workers import Job, Workers
@@ -13,7 +14,6 @@ from colds.loader.workers import Job, Workers
 MOST_BYTES_AHEAD = 1 << 30  # a single batch may exceed it
 _CHEAP_BYTES_AHEAD = 48 << 20  # so much is always worth it: it hides slow reads and slow rows
 _MOST_CHEAP_JOBS = 32
-_REQUESTS_AHEAD = 128
 
 
 def prefetched(
@@ -45,7 +45,7 @@ def prefetched(
             return min(-(-prefetch // steps), affordable)
         busy = -(-workers.count // parts_per_job) + 1
         if batches.remote:
-            busy += -(-_REQUESTS_AHEAD // batches.schedule.batch_size)
+            busy += -(-REQUESTS_IN_FLIGHT // batches.schedule.batch_size)
         cheap = min(_MOST_CHEAP_JOBS // steps, int(_CHEAP_BYTES_AHEAD / job_bytes))
         return min(max(busy, cheap), affordable)
 
