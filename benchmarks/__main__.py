@@ -5,7 +5,7 @@ import fnmatch
 import json
 from pathlib import Path
 
-from benchmarks.race import CACHE, discover, prepared, race
+from benchmarks.race import CACHE, TENFOLD, alone, discover, prepared, race
 
 STANDARD = ("rows", "seconds", "peak_mb")
 
@@ -29,6 +29,7 @@ def main():
     parser.add_argument("--list", action="store_true", help="name the workloads and stop")
     parser.add_argument("--only", help="comma-separated contenders")
     parser.add_argument("--rounds", type=int, help="timed rounds; 0 only writes the inputs")
+    parser.add_argument("--tenfold", action="store_true", help="also ten times the input")
     parser.add_argument("--json", type=Path, help="add the figures to this file")
     parser.add_argument("--cache", type=Path, default=CACHE)
     args = parser.parse_args()
@@ -42,10 +43,13 @@ def main():
             print(f"{name:24}{workload.title}")
             continue
         folder = prepared(workload, args.cache)
+        large = prepared(workload, args.cache, 10) if args.tenfold and workload.scales else None
         if args.rounds == 0:
             continue
         names = [n for n in workload.contenders if not args.only or n in args.only.split(",")]
         results = race(workload, folder, names, args.rounds or workload.rounds)
+        if large:
+            results[TENFOLD] = alone(workload, large)
         report(workload, results)
         if args.json:
             saved = json.loads(args.json.read_text()) if args.json.exists() else {}

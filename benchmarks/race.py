@@ -5,6 +5,7 @@ memory; the timed rounds then take turns, so that a slow spell of the machine hi
 """
 
 import importlib
+import inspect
 import json
 import os
 import pkgutil
@@ -25,21 +26,29 @@ from benchmarks import workloads
 
 WORKLOADS = {}
 CACHE = Path(tempfile.gettempdir(), "colds-bench")  # of inputs
+TENFOLD = "colds at 10x"
 
 
 @dataclass
 class Workload:
-    """`prepare(folder)` writes the input once; workloads with one `prepare` share its folder."""
+    """`prepare(folder)` writes the input once; workloads with one `prepare` share its folder.
+
+    If it takes `times` too, colds can also be timed on ten times the input.
+    """
 
     name: str
     title: str
-    prepare: Callable[[Path], None]
+    prepare: Callable[..., None]
     contenders: dict = field(default_factory=dict)
     rounds: int = 5
     by_default: bool = True  # False: runs only when named, since it takes minutes or gigabytes
 
     def __post_init__(self):
         WORKLOADS[self.name] = self
+
+    @property
+    def scales(self):
+        return "times" in inspect.signature(self.prepare).parameters
 
     def contender(self, name):
         """Register `setup(folder)`, which imports and returns the function that is timed.
@@ -68,11 +77,24 @@ def real_data():
     return Path(os.environ["COLDS_TEST_DATA"]).resolve()
 
 
-def prepared(workload, cache):
-    folder = cache / workload.prepare.__name__
+def delivered(start, rows_in=lambda batch: len(batch[-1])):
+    """The function to time, for a `start()` that gives batches whose last item has the rows."""
+
+    def run():
+        began = time.perf_counter()
+        batches = iter(start())
+        rows = rows_in(next(batches))
+        first = time.perf_counter() - began
+        return {"rows": rows + sum(map(rows_in, batches)), "first_batch_s": first}
+
+    return run
+
+
+def prepared(workload, cache, times=1):
+    folder = cache / (workload.prepare.__name__ + f"_{times}x" * (times > 1))
     if not (folder / ".ready").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        workload.prepare(folder)
+        workload.prepare(folder, **({"times": times} if times > 1 else {}))
         (folder / ".ready").touch()
     return folder
 
@@ -81,13 +103,19 @@ def race(workload, folder, names, rounds):
     """Median figures of each contender."""
     with ExitStack() as stack:
         runners = {name: stack.enter_context(Runner(workload, name, folder)) for name in names}
-        peaks = {name: runner.peak_memory() for name, runner in runners.items()}
+        peaks = {name: runner.watched(0.02)["peak_mb"] for name, runner in runners.items()}
         runs = [{name: runner.run() for name, runner in runners.items()} for _ in range(rounds)]
     return {
         name: {key: statistics.median(run[name][key] for run in runs) for key in runs[0][name]}
-        | {"peak_mb": peaks[name] / 1e6}
+        | {"peak_mb": peaks[name]}
         for name in names
     }
+
+
+def alone(workload, folder):
+    """One run of colds, long enough to need no warm-up."""
+    with Runner(workload, "colds", folder) as runner:
+        return runner.watched(0.1)
 
 
 class Runner(subprocess.Popen):
@@ -103,8 +131,8 @@ class Runner(subprocess.Popen):
             sys.exit(f"{self.name} failed")
         return json.loads(reply)
 
-    def peak_memory(self):
-        """The largest sum over the process and its workers, with shared pages counted once."""
+    def watched(self, interval):
+        """A run, with the largest sum of memory over the process and its workers."""
         root, done, samples = psutil.Process(self.pid), threading.Event(), [0]
 
         def sample():
@@ -115,15 +143,15 @@ class Runner(subprocess.Popen):
         def watch():
             while not done.is_set():
                 sample()
-                time.sleep(0.02)
+                time.sleep(interval)
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
-        self.run()
+        figures = self.run()
         done.set()
         watcher.join()
         sample()
-        return max(samples)
+        return figures | {"peak_mb": max(samples) / 1e6}
 
 
 def own_memory():

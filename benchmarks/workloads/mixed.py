@@ -1,14 +1,12 @@
-"""Whole jobs: rows with features and a photo, ten times the photos, and the command line."""
+"""Rows with features and a photo."""
 
-import subprocess
-import sys
 import time
 
 import numpy as np
 
 from benchmarks.race import Workload
 from benchmarks.workloads import images, tabular
-from benchmarks.workloads.reading import census_files, census_lines
+from benchmarks.workloads.reading import census_lines
 from benchmarks.workloads.tabular import LABELS, NAMES, NUMBERS, timed_first
 
 ROWS = 1024
@@ -63,35 +61,3 @@ def _(folder):
         return timed_first(began, (batch[-1] for batch in loader))
 
     return run
-
-
-def photos_10x(folder):
-    images.photo_files(folder)
-    header, *rows = (folder / "table.csv").read_text().splitlines(keepends=True)
-    (folder / "table.csv").write_text(header + "".join(rows) * 10)
-
-
-tenfold = Workload("photos-10x", "Ten times the photos", photos_10x, rounds=1, by_default=False)
-tenfold.contender("colds")(images.photos.contenders["colds"])
-
-QUERY = "SELECT education, avg(hours) FROM t WHERE age > 30 GROUP BY education"
-command = Workload("cli-sql", "A query with no schema, in a new process", census_files, rounds=3)
-
-
-def running(*arguments):
-    def run():
-        subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
-        return 1
-
-    return run
-
-
-@command.contender("colds")
-def _(folder):
-    return running("-m", "colds", "sql", QUERY, f"t={folder / 'clean.csv'}")
-
-
-@command.contender("DuckDB")
-def _(folder):
-    code = "import duckdb, sys; t = duckdb.read_csv(sys.argv[1]); print(duckdb.sql(sys.argv[2]))"
-    return running("-c", code, folder / "clean.csv", QUERY)
