@@ -25,6 +25,11 @@ READY = Path(__file__).parents[1] / "schemas"
 Columns = Mapping[str, Kind | str | Mapping[str, Any]]
 Location = str | os.PathLike[str]
 
+_OTHER_FILE = (
+    "For a file whose fields do stand in another order, make a new Schema: "
+    "Schema({name: schema[name] for name in fields}, target, header=False)."
+)
+
 
 class Schema:
     """Column kinds by name, the target among them, and how a CSV file is written. Immutable."""
@@ -33,6 +38,7 @@ class Schema:
     target: str | tuple[str, ...] | None
     csv: CsvOptions
     _given: Mapping[str, Any]  # CSV options as they were spelled out, defaults included
+    _gap: str | None = None  # a dropped field of a headerless file, where others came after it
 
     def __init__(
         self, columns: Columns, target: str | Sequence[str] | None = None, **csv_options: Any
@@ -98,11 +104,19 @@ class Schema:
         return self[name].decode_values(np.asarray(values))
 
     def select(self, *names: str | Iterable[str]) -> Schema:
-        """Only these columns, in this order: without a header, the order of the file's fields."""
+        """Only these columns, in this order. Without a header, fields cannot change places."""
         kinds = {name: self[name] for name in _flat(names)}
+        fields = self._positional()
+        kept = [name for name in fields if name in kinds]
+        if kept and kept != list(filter(set(kept).__contains__, kinds)):
+            raise SchemaError(
+                "Without a header, columns are found by position, so another order would swap "
+                f"their values. Select them in the schema's order: {show(kept)}. {_OTHER_FILE}"
+            )
+        gap = next((name for name in fields[: len(kept)] if name not in kinds), None)
         left = [name for name in self.targets if name in kinds]
         target = left[0] if left and isinstance(self.target, str) else left
-        return Schema(kinds, target, **self.csv.options())
+        return self._variant(kinds, target, self.csv.options(), gap)
 
     def drop(self, *names: str | Iterable[str]) -> Schema:
         dropped = {name: self[name] for name in _flat(names)}
@@ -110,7 +124,8 @@ class Schema:
 
     def replace(self, **options: Any) -> Schema:
         """The same columns with another `target`, or other CSV options."""
-        return Schema(self.columns, **{"target": self.target} | self.csv.options() | options)
+        target = options.pop("target", self.target)
+        return self._variant(self.columns, target, self.csv.options() | options)
 
     def __or__(self, other: Schema | Columns) -> Schema:
         """Columns of `other` replace or follow these; its targets and CSV options join in."""
@@ -118,7 +133,27 @@ class Schema:
         targets = tuple(dict.fromkeys(self.targets + other.targets))
         target = targets if len(targets) > 1 else self.target or other.target
         options = self.csv.options() | dict(other._given)
-        return Schema({**self.columns, **other.columns}, target, **options)
+        joined = self._variant({**self.columns, **other.columns}, target, options)
+        added = [name for name in joined._positional() if name not in self] if self._gap else []
+        if added:
+            raise SchemaError(
+                f"Without a header, columns are found by position. {added[0]!r} would come last, "
+                f"and those after the dropped {self._gap!r} would get their neighbours' values. To "
+                f"change a column in its place, use | without drop. {_OTHER_FILE}"
+            )
+        return joined
+
+    def _positional(self) -> list[str]:
+        """The columns that a file's fields are matched to by their order alone."""
+        read = () if self.csv.header else self.columns.items()
+        return [name for name, kind in read if kind.computed() is None]
+
+    def _variant(
+        self, columns: Columns, target: Any, csv_options: dict[str, Any], gap: str | None = None
+    ) -> Schema:
+        variant = Schema(columns, target, **csv_options)
+        vars(variant)["_gap"] = gap or self._gap
+        return variant
 
     @classmethod
     def from_record_defaults(

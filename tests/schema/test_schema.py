@@ -48,7 +48,8 @@ def test_save_load_and_pickle_keep_everything_in_order(tmp_path):
     assert (
         colds.Schema.load(tmp_path / "schema.toml") == schema == pickle.loads(pickle.dumps(schema))
     )
-    assert schema != schema.select(reversed(list(schema)))
+    csv = schema.csv.options()
+    assert schema != colds.Schema(dict(reversed(schema.columns.items())), "income", **csv)
 
 
 @pytest.mark.parametrize("kind", [colds.Bool(expr=pl.col("a") > 1), colds.File(decode=len)])
@@ -99,7 +100,7 @@ def test_an_absent_file_suggests_a_ready_schema():
 
 def test_variants_keep_fitted_state_and_the_original():
     schema = colds.Schema.from_toml(VERSION_1)
-    assert list(schema.select("hours", "age")) == ["hours", "age"]
+    assert list(schema.replace(header=True).select("hours", "age")) == ["hours", "age"]
     assert schema.select(["job", "income"]).target == "income"
     served = schema.drop("income")
     assert (served.target, served.csv.header, served["job"].classes) == (
@@ -116,6 +117,29 @@ def test_variants_keep_fitted_state_and_the_original():
         schema.columns["age"] = None
     with pytest.raises(colds.SchemaError, match="Did you mean 'age'"):
         schema.drop("agee")
+
+
+def test_a_headerless_variant_cannot_swap_columns(write):
+    path, twice = write("1,2,3\n"), colds.Column("int8", expr="a * 2")
+    schema = colds.Schema({"a": "int8", "b": "int8", "c": "int8"}, header=False)
+    for variant in (
+        lambda: schema.select("b", "a", "c"),
+        lambda: schema.select("c", "a"),
+        lambda: schema.drop("a") | {"a": "int16"},
+        lambda: schema.drop("b").replace(na=["?"]) | {"d": twice} | {"renamed": "int8"},
+        lambda: schema.select("c") | schema.select("a", "b"),
+    ):
+        with pytest.raises(colds.SchemaError, match="found by position"):
+            variant()
+    for variant in (
+        schema | {"a": "int16"},
+        schema.drop("c") | {"renamed": "int8"},
+        (schema | {"d": twice}).select("d", "a", "b", "c"),
+    ):
+        assert colds.scan(path, variant).select("a", "b").collect().rows() == [(1, 2)]
+    with pytest.raises(colds.DataError):
+        colds.scan(path, schema.drop("b")).collect()
+    assert colds.scan(write("1,3\n"), schema.drop("b")).collect().rows() == [(1, 3)]
 
 
 def test_decode():
