@@ -12,6 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from colds.errors import ColdsError, DataError
+from colds.media.audio_mp3 import Mp3
 
 try:
     import soundfile
@@ -33,10 +34,11 @@ _UNKNOWN_BYTES = 0x7FFF0000
 _UNKNOWN_FRAMES = 1 << 36
 # libsndfile reads what is left of a cut file, and says so only in its log.
 _CUT = re.compile(
-    r"^ *(?:data|SSND|riff|Riff size|Data Size) *: (\d+) \(should be (\d+)\)"
-    r"|lacks an end-of-stream",
-    re.MULTILINE,
+    r"^ *(?:data|SSND|riff|Riff size|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE
 )
+_OGG_FIRST_PAGE, _OGG_LAST_PAGE = 2, 4
+# TIMIT's .WAV files are NIST SPHERE, whose count libsndfile ignores.
+_NIST_COUNT = re.compile(rb"NIST_1A\n.{0,1024}?\nsample_count -i (\d{1,18})\s", re.DOTALL)
 
 
 def read_sound(
@@ -71,12 +73,33 @@ def _plain_wav(
 def _any_sound(
     content: bytes, sample_rate: int | None, duration: float | None
 ) -> tuple[Samples, int]:
+    _check_ogg_pages(content)
+    if (mp3 := Mp3.of(content)) and mp3.is_cut:
+        raise _cut_off()
     try:
         with soundfile.SoundFile(io.BytesIO(content)) as file:
+            if (nist := _NIST_COUNT.match(content)) and file.frames < int(nist[1]):
+                raise _cut_off()
+            if not mp3 or not mp3.is_longer_than(file.frames):
+                return _read(file, sample_rate, duration), file.samplerate
+        with soundfile.SoundFile(io.BytesIO(mp3.with_count())) as file:
             return _read(file, sample_rate, duration), file.samplerate
     except soundfile.LibsndfileError as error:
         reason = error.error_string.rstrip(".") or "its data is damaged"
-        raise DataError(f"is not a whole WAV or FLAC file ({reason}).") from None
+        raise DataError(f"is not a whole WAV, FLAC, Ogg or MP3 file ({reason}).") from None
+
+
+def _check_ogg_pages(content: bytes) -> None:
+    """libsndfile gives the pages before a cut, and only the first of several joined files."""
+    end, closed = 0, False
+    while content.startswith(b"OggS", end) and end + 27 <= len(content):
+        flags, segments = content[end + 5], content[end + 26]
+        if closed and flags & _OGG_FIRST_PAGE:
+            raise DataError("holds several Ogg streams, one after another. Encode it anew as one.")
+        end += 27 + segments + sum(content[end + 27 : end + 27 + segments])
+        closed = bool(flags & _OGG_LAST_PAGE)
+    if end and (end > len(content) or not closed):
+        raise _cut_off()
 
 
 def _limit(rate: int, sample_rate: int | None) -> int:
@@ -91,7 +114,7 @@ def _wanted(frames: int, rate: int, duration: float | None) -> int:
 def _read(file: Any, sample_rate: int | None, duration: float | None) -> Samples:
     for announced, found in _CUT.findall(file.extra_info):
         # One byte may be the padding of an odd size, which some writers leave out.
-        if not announced or int(found) + 1 < int(announced) < _UNKNOWN_BYTES:
+        if int(found) + 1 < int(announced) < _UNKNOWN_BYTES:
             raise _cut_off()
     limit = _limit(file.samplerate, sample_rate)
     wanted = _wanted(file.frames, file.samplerate, duration)
@@ -106,7 +129,7 @@ def _read(file: Any, sample_rate: int | None, duration: float | None) -> Samples
         count += len(block)
         if count > limit:
             raise _too_long()
-    # An MP3's length is only an estimate.
+    # An MP3's frames have been counted; its length in samples may be an estimate.
     if count < wanted and file.frames < _UNKNOWN_FRAMES and file.format != "MP3":
         raise _cut_off()
     if not blocks:
@@ -133,7 +156,7 @@ def to_mono(samples: npt.NDArray[Any]) -> Samples:
 
 
 def _cut_off() -> DataError:
-    return DataError("is cut off: it holds less sound than its header announces.")
+    return DataError("is cut off or damaged: it holds less sound than it announces.")
 
 
 def _too_long() -> DataError:

@@ -1,4 +1,5 @@
 import io
+import re
 import struct
 import subprocess
 import sys
@@ -83,6 +84,53 @@ def test_every_depth_has_one_scale_and_is_refused_when_cut(format, subtype):
     np.testing.assert_allclose(colds.Audio().decode_file(content), tone(8000) / 2, atol=atol)
     with pytest.raises(colds.DataError, match="cut off|not a whole"):
         colds.Audio().decode_file(content[:-200])
+
+
+def burst(rate, channels=1):
+    """Noise, then silence: under a variable bit rate the first frames are the largest."""
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, (rate // 2, channels))
+    return np.concatenate([noise, np.zeros((rate, channels))])
+
+
+@pytest.mark.parametrize("duration", [None, 0.1])
+@pytest.mark.parametrize(
+    ("format", "subtype"), [("MP3", None), ("OGG", "VORBIS"), ("OGG", "OPUS"), ("NIST", None)]
+)
+def test_other_formats_are_refused_wherever_they_are_cut(format, subtype, duration):
+    content, kind = encoded(burst(16000), 16000, format, subtype), colds.Audio(duration=duration)
+    assert len(kind.decode_file(content)) == (duration or 1.5) * 16000
+    for end in (*range(1, len(content), len(content) // 40), -11, -1):
+        with pytest.raises(colds.DataError):
+            kind.decode_file(content[:end])
+
+
+def test_joined_ogg_files_are_not_read_as_the_first():
+    with pytest.raises(colds.DataError, match="several Ogg streams"):
+        colds.Audio().decode_file(2 * encoded(tone(8000), 8000, "OGG"))
+
+
+@pytest.mark.parametrize(("rate", "channels"), [(8000, 1), (24000, 2), (32000, 1), (44100, 2)])
+def test_an_mp3_is_as_long_as_its_frames(rate, channels):
+    content, decode = encoded(burst(rate, channels), rate, "MP3"), colds.Audio().decode_file
+    whole = decode(content)
+    starts = [found.start() for found in re.finditer(re.escape(content[:2]), content)]
+    bare = content[starts[1] :]  # without the frame that counts the others
+    vbri = content[:4].ljust(36, b"\0") + b"VBRI" + bytes(10) + content.partition(b"Xing")[2][4:8]
+    tagged = b"ID3\3\0\0\0\0\1\2" + bytes(130) + content + b"TAG" + bytes(125)
+    np.testing.assert_array_equal(decode(tagged), whole)
+    for uncounted in (bare, vbri.ljust(starts[1], b"\0") + bare):
+        samples = decode(uncounted)
+        assert len(whole) <= len(samples) < len(whole) + 4000
+        assert np.square(samples).sum() == pytest.approx(np.square(whole).sum(), rel=0.01)
+    assert 2 * len(whole) <= len(decode(tagged + tagged)) < 2 * len(whole) + 8000
+    between_frames = content[: starts[-3]]
+    for cut in (
+        bare[:-5],
+        between_frames,
+        vbri.ljust(starts[1], b"\0") + between_frames[starts[1] :],
+    ):
+        with pytest.raises(colds.DataError, match="cut off"):
+            decode(cut)
 
 
 @pytest.mark.parametrize("size", [0xFFFFFFFF, 0x7FFFF000])
@@ -187,7 +235,7 @@ def test_serving_takes_a_path_bytes_or_samples(write):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"<html>" * 20, "not a whole WAV or FLAC"),
+        (b"<html>" * 20, "not a whole WAV"),
         (encoded(np.zeros(0)), "no sound"),
         (encoded([0.0, np.nan], subtype="FLOAT"), "NaN"),
         (encoded(np.zeros(20_000), rate=1), "more than 268,435,456 samples"),
