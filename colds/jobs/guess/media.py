@@ -86,6 +86,7 @@ def _content(cell: Any, origin: Origin) -> bytes:
 
 def _look(content: bytes, named_depth: bool) -> Look:
     from colds.media.formats import open_picture
+    from colds.media.orientation import TRANSPOSE
 
     picture = open_picture(content, Image.max_pixels)
     samples = picture.samples(shrink=8)
@@ -95,7 +96,7 @@ def _look(content: bytes, named_depth: bool) -> Look:
         kind, reason, colours = Image, "photos", frozenset[tuple[int, ...]]()
     else:
         kind, reason, colours = _judge(values, samples.palette is not None, named_depth)
-    turned = picture.orientation >= 5
+    turned = picture.orientation & TRANSPOSE
     size = (picture.width, picture.height) if turned else (picture.height, picture.width)
     return Look(kind, reason, size, bands, values.dtype.name, colours)
 
