@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,6 +15,30 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CGROUP = Path("/sys/fs/cgroup")
+
+
+class Override:
+    """Lowers a process-wide setting. The last thread to leave gives the user's back."""
+
+    def __init__(self, get: Callable[[], int], set: Callable[[int], object], most: int) -> None:
+        self._get, self._set, self._most = get, set, most
+        self._lock = threading.Lock()
+        self._inside = 0
+        self._users = most
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._users = self._get()
+                if self._users > self._most:
+                    self._set(self._most)
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside and self._users > self._most == self._get():
+                self._set(self._users)
 
 
 def usable_cpus() -> int:

@@ -187,15 +187,17 @@ def _decode_only(folder):
     """The floor: colds' own decoders on every core, and nothing else."""
     import colds
     from colds.files import read_bytes
+    from colds.media.formats import decode_together
 
     renderer = colds.Image().renderer
 
     def decode(rows):
         pictures = [renderer.open(read_bytes(path)) for row in rows for path in row[:-1]]
-        renderer.decode_together(pictures)
+        decode_together(pictures)
         while pictures:
             picture = pictures.pop()
-            picture.samples(min(picture.height, picture.width) / SIZE[0])
+            header = picture.header
+            picture.samples(header.scale(min(header.height, header.width) / SIZE[0]))
         return len(rows)
 
     def run():

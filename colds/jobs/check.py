@@ -19,7 +19,7 @@ from colds.files.packs import manifest_bytes
 from colds.jobs.cells import in_parts
 from colds.jobs.executors import Executor, Progress, require_executor, run
 from colds.jobs.inspector import Form, Inspector, Row, Verdict
-from colds.loader.media_row import name_of
+from colds.loader.media import name_of
 from colds.schema.schema import Location, Schema
 from colds.table.sources import Source, Table, open_table
 from colds.table.stream import typed_frames

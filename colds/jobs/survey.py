@@ -119,10 +119,10 @@ def _facts_of(kind: Media, cells: list[Any]) -> list[dict[str, Any]]:
 def _measure(kind: Raster, unsized: Raster, content: bytes) -> dict[str, Any]:
     """A photo's header tells its size. Masks, depth and flow are decoded, for their range."""
     picture = kind.renderer.open(content)
-    size = "{}x{}".format(*kind.renderer.upright(picture))
+    size = "{}x{}".format(*kind.renderer.upright(picture.header))
     if not kind.renderer.labels:
         return {"size": size}
-    values = (kind if picture.sized else unsized).decode_file(content)
+    values = (kind if picture.header.sized else unsized).decode_file(content)
     known = values[np.isfinite(values) & (values != 0)]
     facts = {"size": size, "zeros": 1 - known.size / values.size}
     return facts | ({"low": float(known.min()), "high": float(known.max())} if known.size else {})

@@ -13,7 +13,7 @@ from colds.errors import SchemaError
 from colds.schema.kinds.base import Values
 from colds.schema.kinds.media import Media
 from colds.schema.schema import Schema
-from colds.table.encode import Columns, unencoded
+from colds.table.encode import unencoded
 
 Arrays = dict[str, Values]
 
@@ -24,7 +24,6 @@ class Layout:
         self.media = {
             name: kind.for_loader() for name, kind in kinds.items() if isinstance(kind, Media)
         }
-        self.media_dtypes: dict[str, np.dtype[Any]] = {}  # as the first decoded files had them
         self.files = [name for name, kind in self.media.items() if kind.stored is kind]
         self._tabular = {name: kind for name, kind in kinds.items() if name not in self.media}
         self._single_target = schema.target if isinstance(schema.target, str) else None
@@ -45,7 +44,7 @@ class Layout:
                 raise SchemaError(f"keep={name!r} would add {key!r}, which the batch already has.")
             self._kept[key] = (unencoded(name), is_path)
 
-    def tabular(self, columns: Columns) -> Arrays:
+    def tabular(self, columns: Mapping[str, Any]) -> Arrays:
         """All arrays but those of media."""
         arrays = {}
         for name, kind in self._tabular.items():
@@ -59,6 +58,8 @@ class Layout:
 
     def with_media(self, tabular: Arrays, media: Arrays) -> Arrays:
         """Both together, in the schema's order."""
+        for key in tabular.keys() & media.keys():
+            raise SchemaError(f"{key!r} is a column, and also a media column's flag. Rename one.")
         arrays = tabular | media
         return {key: arrays[key] for key in self._keys if key in arrays} | arrays
 
@@ -85,23 +86,6 @@ def _paths(cells: pl.Series) -> Values:
         return files.display(cell) if isinstance(cell, str) else None
 
     return np.array(shown(cells.to_list()), dtype=object)
-
-
-def stack_rows(rows: Sequence[Mapping[str, Any]]) -> Arrays:
-    """A batch from what `transform` returned for each row."""
-    for row in rows:
-        if not isinstance(row, Mapping) or row.keys() != rows[0].keys():
-            raise SchemaError("transform must return a dict, with the same keys for every row.")
-    arrays = {}
-    for key in rows[0]:
-        values = [row[key] for row in rows]
-        if len(shapes := {np.shape(value) for value in values}) > 1:
-            raise SchemaError(
-                f"transform gave {key!r} several shapes in one batch: {sorted(shapes)}."
-            )
-        is_text = np.asarray(values[0]).dtype.kind in "OSU"
-        arrays[key] = np.array(values, dtype=object if is_text else None)
-    return arrays
 
 
 def pad_rows(arrays: Arrays, real: int, size: int) -> Arrays:

@@ -5,51 +5,29 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import cloudpickle
 import numpy as np
 
-from colds.errors import DataError, SchemaError, Skips, nearest
+from colds.errors import DataError, Skips
 from colds.forks import refuse_forked
 from colds.loader.batches import NOTHING, Batches, Made
-from colds.loader.decoding import Transform
-from colds.loader.layout import Layout
-from colds.loader.order import Order
+from colds.loader.decoding import Loop
 from colds.loader.prefetch import prefetched
+from colds.loader.prepare import Hooks, LoaderOptions, read_table
 from colds.loader.ranks import resolve_ranks
-from colds.loader.schedule import Last, Run, Schedule
+from colds.loader.schedule import Last, Run
 from colds.loader.state import Cursor, fingerprint, read_state, write_state
-from colds.loader.store import RowStore
 from colds.loader.tensors import ToTorch
-from colds.loader.weights import balanced_weights, column_weights
+from colds.loader.transforming import Transform
 from colds.loader.workers import Workers
-from colds.schema.csv_options import Count
-from colds.schema.options import Options, Positive
 from colds.schema.schema import Location, Schema
 from colds.table.declare import all_declared, refuse_embedded
-from colds.table.encode import Encoder, unencoded
+from colds.table.encode import unencoded
 from colds.table.sources import Source, open_table
-from colds.table.stream import stream
 from colds.threads import usable_cpus
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class LoaderOptions(Options):
-    batch_size: Positive = 32
-    shuffle: bool = False
-    seed: int = 0
-    epochs: Positive | None = 1
-    last: Last = "keep"
-    keep: tuple[str, ...] = ()
-    weights: str | None = None
-    workers: Count | None = None
-    prefetch: Count | None = None
-    cache: bool | Count = False
-    max_errors: Count = 0
-    to: Literal["numpy", "torch"] = "numpy"
 
 
 class Loader:
@@ -87,78 +65,28 @@ class Loader:
             keep=(keep,) if isinstance(keep, str) else tuple(keep), weights=weights,
             workers=workers, prefetch=prefetch, cache=cache, max_errors=max_errors, to=to,
         )  # fmt: skip
-        self._augment, self._transform, self._batch_transform = augment, transform, batch_transform
+        self._hooks = Hooks(augment, transform, batch_transform)
         self.rank, self.world_size = resolve_ranks(rank, world_size)
         self._table = open_table(source, schema, root, repeatable=self.world_size > 1)
-        self._declared = schema is not None or len(self._table.schema) > 0
-        if not self._declared:
-            self._table = all_declared(self._table, but=self._plain_columns)
+        undeclared = schema is None and not len(self._table.schema)
+        if undeclared:
+            self._table = all_declared(self._table, but=self.options.plain_columns)
         self.schema = self._table.schema
         self._active: weakref.WeakSet[Workers] = weakref.WeakSet()
         self.reset()
-        self._converter()  # reads the table too, so that its errors are raised here
-
-    @property
-    def _weight_columns(self) -> list[str]:
-        weights = self.options.weights
-        return [weights] if weights and weights != "balanced" else []
-
-    @property
-    def _plain_columns(self) -> list[str]:
-        return [*self.options.keep, *self._weight_columns]
+        if to == "torch":
+            ToTorch()  # refuses now if PyTorch is absent
+        if self.rows and undeclared:  # `rows` reads the table, so that its errors are raised here
+            refuse_embedded(self._batches.store.take(np.arange(1)), self.schema.batched)
 
     @cached_property
     def _batches(self) -> Batches:
         """Read the table. Again after `close`, and in a process that unpickled this Loader."""
         refuse_forked()
-        options, schema = self.options, self.schema
-        for name in set(self._plain_columns).difference(self._table.names):
-            raise SchemaError(
-                f"The table has no column {name!r}.{nearest(name, self._table.names)}"
-            )
-        if not schema.batched and not options.keep:
-            raise SchemaError("The schema has no column that would enter a batch.")
-        if options.last == "pad" and "row_valid" in [*schema.batched, *options.keep]:
-            raise SchemaError('last="pad" adds row_valid, which is also a column. Rename that.')
-        layout, encoder = Layout(schema, options.keep), Encoder(schema, self._plain_columns)
-        if self._augment and not layout.media:
-            raise SchemaError("augment needs an image-like column, and the schema has none.")
-        self._skips = Skips(options.max_errors)
+        self._skips = Skips(self.options.max_errors)
         self._skipped_rows: set[int] = set()
-        store = RowStore(stream(self._table, encoder.names, self._skips, encoder.encode))
-        if not self._declared and store.height:
-            refuse_embedded(store.take(np.arange(1)), schema.batched)
-        schedule = Schedule(
-            store.height, options.batch_size, options.last, self.rank, self.world_size
-        )
-        schedule.check()
-        weights = None
-        if options.weights == "balanced" and store.height:
-            weights = balanced_weights(store, schema)
-        elif options.weights and store.height:
-            weights = column_weights(store, options.weights)
-        order = Order(store.height, options.seed, options.shuffle, weights)
-        return Batches(
-            store, order, schedule, layout, self._media(layout, store.height),
-            self._transform, self._batch_transform, options.max_errors,
-        )  # fmt: skip
-
-    def _media(self, layout: Layout, rows: int) -> Any:
-        if not layout.media:
-            return None
-        from colds.loader.cache import default_cache_bytes
-        from colds.loader.media import MediaColumns
-
-        cache = default_cache_bytes() if self.options.cache is True else int(self.options.cache)
-        return MediaColumns(layout.media, self._augment, cache, rows)
-
-    def _converter(self) -> Callable[[Any], Any]:
-        convert = ToTorch() if self.options.to == "torch" else None
-        media = self._batches.media
-        if convert and convert.pins and media and not (self._transform or self._batch_transform):
-            for buffers in media.buffers.values():
-                buffers.allocate = convert.pinned_empty
-        return convert or (lambda batch: batch)
+        ranks = self.rank, self.world_size
+        return read_table(self._table, self.options, self._hooks, ranks, self._skips)
 
     # Iterating
 
@@ -198,9 +126,14 @@ class Loader:
         batches = self._batches
         workers = Workers(usable_cpus() if self.options.workers is None else self.options.workers)
         self._active.add(workers)
+        loop = Loop(lambda batch: batch, None, workers.stopped)
+        if self.options.to == "torch":
+            convert = ToTorch()
+            straight = convert.pins and self._hooks.batch_transform is None
+            loop = Loop(convert, convert.pinned_empty if straight else None, workers.stopped)
         try:
-            runs = batches.schedule.runs(epoch, row, stop, batches.steps_per_job)
-            yield from prefetched(batches, runs, workers, self._converter(), prefetch)
+            runs = batches.schedule.runs(epoch, row, stop, batches.steps_per_run)
+            yield from prefetched(batches, batches.starters(runs, loop), workers, prefetch)
         finally:
             workers.stop()
 
@@ -269,7 +202,7 @@ class Loader:
     def _identity(self) -> dict[str, Any]:
         refuse_forked()
         weights, batches = self.options.weights, self._batches
-        keys = self.schema.batched + [unencoded(name) for name in self._weight_columns]
+        keys = self.schema.batched + [unencoded(name) for name in self.options.weight_columns]
         plain_order = "shuffled" if self.options.shuffle else "stored"
         return {
             "seed": self.options.seed,

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from colds import files
 from colds.errors import DataError, SchemaError, show
 from colds.forks import refuse_forked
 from colds.loader.layout import Arrays, Layout
+from colds.loader.media import MediaColumns
 from colds.loader.request import Cells, Form, cells_of, matched
 from colds.schema.kinds.base import Origin
 from colds.schema.kinds.media import Media
@@ -25,9 +26,6 @@ from colds.table.formats.base import Block
 from colds.table.io_source import frame_of
 from colds.table.sources import Part, Table
 from colds.table.stream import errors_by_row
-
-if TYPE_CHECKING:
-    from colds.loader.media import MediaColumns
 
 Rows = str | bytes | Mapping[str, Any] | Sequence[str | bytes] | Sequence[Mapping[str, Any]]
 
@@ -131,8 +129,6 @@ def _plan(schema: Schema, form: Form, root: str) -> _Plan:
     table = Table(schema, [part], dict.fromkeys(found.undeclared, pl.String()))
     encoder, layout, media = Encoder(schema), Layout(schema), None
     if layout.media:
-        from colds.loader.media import MediaColumns
-
         # The schema's own kinds: no call may depend on an earlier one.
         media = MediaColumns({name: cast(Media, schema[name]) for name in layout.media})
     return _Plan(Converter(table, part, encoder.names), encoder, layout, media)

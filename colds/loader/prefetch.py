@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from colds.files.read import REQUESTS_IN_FLIGHT
-from colds.loader.batches import Batches, Made
+from colds.loader.batches import Batches, Made, Starter
 from colds.loader.schedule import Run
 from colds.loader.workers import Job, Workers
 
@@ -18,9 +17,8 @@ _MOST_CHEAP_JOBS = 32
 
 def prefetched(
     batches: Batches,
-    runs: Iterator[Run],
+    starters: Iterator[tuple[Run, Starter]],
     workers: Workers,
-    convert: Callable[[Any], Any],
     prefetch: int | None,
 ) -> Iterator[tuple[Run, Made]]:
     pending: deque[tuple[Run, Job[Made]]] = deque()
@@ -28,9 +26,9 @@ def prefetched(
 
     def submit(spread: int) -> bool:
         nonlocal parts_per_job
-        if (run := next(runs, None)) is None:
+        if (starter := next(starters, None)) is None:
             return False
-        job = batches.job(run, convert, spread, workers.stopped)
+        run, job = starter[0], starter[1](spread)
         parts_per_job = len(job.parts)
         pending.append((run, workers.submit(job)))
         return True
@@ -50,7 +48,8 @@ def prefetched(
         return min(max(busy, cheap), affordable)
 
     def top_up() -> None:
-        while len(pending) < depth() and submit(workers.count // depth()):
+        wanted = depth()
+        while len(pending) < wanted and submit(workers.count // wanted):
             pass
 
     while pending or submit(workers.count):

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import queue
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 from colds.errors import ColdsError
+from colds.threads import Override
 
 Result = TypeVar("Result")
+
+# A worker needs the GIL several times for each image. Beside a training loop of plain Python it
+# would wait 5 ms each time, and hardly work at all.
+_short_turns = Override(
+    lambda: round(sys.getswitchinterval() * 1e6),
+    lambda microseconds: sys.setswitchinterval((microseconds + 0.5) / 1e6),
+    most=100,
+)
 
 
 class Job(Generic[Result]):
@@ -80,9 +90,10 @@ class Workers:
 def _work(
     tasks: queue.SimpleQueue[tuple[Job[object], int] | None], stopped: threading.Event
 ) -> None:
-    while task := tasks.get():
-        task[0].run(task[1], stopped.is_set())
-        del task  # an idle thread must not keep a batch alive
+    with _short_turns:
+        while task := tasks.get():
+            task[0].run(task[1], stopped.is_set())
+            del task  # an idle thread must not keep a batch alive
 
 
 def _stop(

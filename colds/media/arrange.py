@@ -11,6 +11,17 @@ from colds.media.opencv import is_native
 from colds.media.orientation import FLIP_X, FLIP_Y, TRANSPOSE, Values
 
 _SMALL = 1 << 14  # pixels; such images are handled many at a time
+_FLIP_CODES = {FLIP_X: 1, FLIP_Y: 0, FLIP_X | FLIP_Y: -1}
+
+
+def stacked(images: list[Values]) -> Values:
+    """A new array of images that are alike. NumPy would hand over the GIL for each."""
+    first = images[0]
+    if first.ndim != 3 or not is_native(first.dtype, first.shape[2]):
+        return np.stack(images)
+    stack = np.empty((len(images), *first.shape), first.dtype)
+    cv2.vconcat(images, stack.reshape(-1, *first.shape[1:]))
+    return stack
 
 
 def pad(values: Values, rows: Span, columns: Span, fill: float) -> Values:
@@ -46,8 +57,12 @@ def orient_each(stack: Values, orientations: Values) -> Values:
         oriented = np.empty((len(stack), width, height, channels), stack.dtype)
     ways = orientations.tolist()
     if height * width > _SMALL:
+        native = is_native(stack.dtype, channels)
         for at, way in enumerate(ways):
-            if way:
+            if native and way in _FLIP_CODES:
+                image = stack[at]
+                cv2.flip(image, _FLIP_CODES[way], image)
+            elif way:
                 oriented[at] = orient(stack[at : at + 1], way)[0]
     else:
         for way in set(ways) - {0}:

@@ -180,15 +180,23 @@ class Choices:
 
     def __init__(self, augmentations: Augmentations, draws: Values) -> None:
         self.orientations: Values = np.zeros(len(draws), np.int64)
-        self.crops: list[tuple[Crop, Values, Values]] = []
+        self.transposed = [False] * len(draws)
+        self.crops: list[tuple[Crop, Values, list[bool]]] = []
+        self._turning = len(augmentations.crops) < len(augmentations.steps)
         used = 0
         for step in augmentations.steps:
             numbers = draws[:, used : used + step.draws]
             used += step.draws
             if isinstance(step, Turn):
                 self.orientations = compose(self.orientations, step.choose(numbers))
+                if step.transposes:
+                    self.transposed = (self.orientations & TRANSPOSE != 0).tolist()
             else:
-                self.crops.append((step, numbers, self.orientations & TRANSPOSE))
+                self.crops.append((step, numbers, self.transposed))
+
+    def turns(self, rows: Values) -> Values | None:
+        """The orientations of these rows; None if all stay as they are."""
+        return chosen if self._turning and (chosen := self.orientations[rows]).any() else None
 
     def window(self, row: int, height: int, width: int) -> Window | None:
         """The part of an upright image of this size that the row shows; None for all of it."""
@@ -207,7 +215,7 @@ class Choices:
     def corners(self, rows: Values, room: Sequence[int]) -> Values:
         """`window` for many rows under a plain cut, which has `room` positions down and across."""
         ((_, numbers, transposed),) = self.crops
-        numbers = np.where(transposed[rows, None], numbers[rows, ::-1], numbers[rows])
+        numbers = np.where(np.array(transposed)[rows, None], numbers[rows, ::-1], numbers[rows])
         return (numbers * room).astype(np.intp)
 
 

@@ -11,7 +11,7 @@ from colds.errors import DataError
 from colds.media.arrange import pad
 from colds.media.geometry import Placement
 from colds.media.orientation import FLIP_X, FLIP_Y, TRANSPOSE, Values
-from colds.media.picture import Picture
+from colds.media.picture import Samples
 from colds.media.render import Renderer
 from colds.media.resample import resample
 
@@ -55,8 +55,8 @@ class DepthRenderer(_FieldRenderer):
     def _usual(self) -> tuple[int, np.dtype[Any]]:
         return 1, np.dtype(np.uint16)
 
-    def _values(self, picture: Picture, shrink: float) -> tuple[Values, int]:
-        values, palette, alpha, *_ = picture.samples()
+    def _values(self, format: str, samples: Samples) -> Values:
+        values, palette, alpha, *_ = samples
         bands = values[..., :-1] if alpha else values
         if bands.shape[2] == 1 and palette is None:
             if values.dtype == np.uint8 and self.scale and self.scale * 255 < _LEAST_RANGE:
@@ -64,7 +64,7 @@ class DepthRenderer(_FieldRenderer):
                     f"is an 8-bit file, which at this scale ends at {self.scale * 255:.3g}. Use "
                     "the 16-bit original, or this file's own scale: its farthest distance / 255."
                 )
-            return np.ascontiguousarray(bands), 1
+            return np.ascontiguousarray(bands)
         if values.dtype == np.uint8:
             raise DataError(
                 "is an 8-bit colour picture, not distances. Use the original 16-bit PNG, TIFF, "
@@ -76,13 +76,13 @@ class DepthRenderer(_FieldRenderer):
                 f"has {bands.shape[2]} different channels, and depth has one. "
                 "Read it as Image, or as Flow if it is KITTI's flow."
             )
-        return first, 1
+        return first
 
     def _known(self, values: Values) -> Values:
         known: Values = values != 0
         return known & np.isfinite(values) if values.dtype.kind == "f" else known
 
-    def _resample(self, values: Values, placement: Placement, shrink: int) -> Values:
+    def _resample(self, placement: Placement, values: Values) -> Values:
         return pad(self._resample_known(values, placement), placement.rows, placement.columns, 0)
 
     def _batch_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -111,13 +111,13 @@ class FlowRenderer(_FieldRenderer):
     def _usual(self) -> tuple[int, np.dtype[Any]]:
         return 2, np.dtype(np.float32)
 
-    def _values(self, picture: Picture, shrink: float) -> tuple[Values, int]:
-        values = picture.samples().values
+    def _values(self, format: str, samples: Samples) -> Values:
+        values = samples.values
         bands = values.shape[2]
         if values.dtype == np.uint16 and bands == 3:
             flow = (values[..., :2] - np.float32(32768)) / np.float32(64)
             unknown = values[..., 2] == 0
-        elif values.dtype.kind == "f" and (bands == 2 or (bands == 3 and picture.format == "PFM")):
+        elif values.dtype.kind == "f" and (bands == 2 or (bands == 3 and format == "PFM")):
             flow = values[..., :2].astype(np.float32)
             sane = np.abs(flow) <= _UNKNOWN_FLOW
             unknown = ~(sane[..., 0] & sane[..., 1])
@@ -127,12 +127,12 @@ class FlowRenderer(_FieldRenderer):
                 "RGB PNG, a .flo or PFM file, or floats of shape (height, width, 2)."
             )
         flow[unknown] = np.nan
-        return flow, 1
+        return flow
 
     def _known(self, values: Values) -> Values:
         return ~np.isnan(values[..., :1])
 
-    def _resample(self, values: Values, placement: Placement, shrink: int) -> Values:
+    def _resample(self, placement: Placement, values: Values) -> Values:
         flow = self._resample_known(values, placement)
         rows, columns = placement.rows, placement.columns
         if flow.size:

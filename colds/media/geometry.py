@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 from colds.media.augment import Window
@@ -51,7 +50,6 @@ class Placement(NamedTuple):
     whole: bool  # the output is the source, unchanged
 
 
-@lru_cache(maxsize=1024)
 def place(
     geometry: Geometry, height: int, width: int, orientation: int, window: Window | None
 ) -> Placement:

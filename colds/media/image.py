@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import cv2
@@ -15,9 +15,9 @@ from colds.media.arrange import pad
 from colds.media.geometry import Placement
 from colds.media.opencv import is_native
 from colds.media.orientation import Values
-from colds.media.picture import Picture, Samples
-from colds.media.render import Renderer
-from colds.media.resample import resample
+from colds.media.picture import Header, Samples, Scale
+from colds.media.render import Renderer, Steps, as_stored
+from colds.media.resample import resample, resampler
 
 _WHITE = {np.dtype("uint8"): 255, np.dtype("uint16"): 65535}
 _RUN = 8192  # NumPy copies shorter runs of values through a buffer
@@ -51,12 +51,29 @@ class ImageRenderer(Renderer):
     def _converts(self, bands: int) -> bool:
         return bands == self.channels or (bands in (1, 3) and self.channels in (1, 3))
 
-    def _values(self, picture: Picture, shrink: float) -> tuple[Values, int]:
-        shrink = 1 if self.interpolation == "nearest" else shrink
-        samples = picture.samples(shrink, self.channels == 1)
-        values = samples.values
-        if picture.format != "JPEG":
-            values = _shown(samples, keep_alpha=values.shape[2] == self.channels)
+    def _steps(self, header: Header, placement: Placement) -> tuple[Scale, Steps]:
+        """Steps that the header shows to be needless are left out, since each holds the GIL."""
+        most = 1 if self.interpolation == "nearest" else placement.shrink
+        shrink, grey = scale = header.scale(most, self.channels == 1)
+        bands = 1 if grey else header.bands
+        plain = header.plain is not None and self._converts(bands)
+        steps: Steps = [as_stored if plain else partial(self._values, header.format)]
+        if not placement.whole:
+            how = placement, self.interpolation, shrink
+            if plain:
+                shape = -(-header.height // shrink), -(-header.width // shrink), bands
+                steps.append(resampler(*how, shape, np.dtype(header.plain)))
+            else:
+                steps.append(lambda values: resample(values, *how))
+            rows, columns = placement.rows, placement.columns
+            if (rows.count_, columns.count_) != (rows.total, columns.total):
+                steps.append(partial(pad, rows=rows, columns=columns, fill=0))
+        if not plain or bands != self.channels:
+            steps.append(self._to_channels)
+        return scale, steps
+
+    def _values(self, format: str, samples: Samples) -> Values:
+        values = _shown(samples, keep_alpha=samples.values.shape[2] == self.channels)
         bands = values.shape[2]
         if not self._converts(bands):
             raise DataError(
@@ -65,13 +82,7 @@ class ImageRenderer(Renderer):
             )
         if values.dtype not in self._safe_dtypes:
             self._check_range(values)
-        return values, samples.shrink
-
-    def _resample(self, values: Values, placement: Placement, shrink: int) -> Values:
-        if not placement.whole:
-            values = resample(values, placement, self.interpolation, shrink)
-            values = pad(values, placement.rows, placement.columns, 0)
-        return self._to_channels(values)
+        return values
 
     def _to_channels(self, values: Values) -> Values:
         bands = values.shape[2]
@@ -160,7 +171,7 @@ def _factors(
 
 def _shown(samples: Samples, keep_alpha: bool) -> Values:
     """Stored values as the colours or greys that they stand for."""
-    values, palette, alpha, white, inverted, _ = samples
+    values, palette, alpha, white, inverted = samples
     if palette is not None:
         if values[..., 0].max() >= len(palette):
             raise DataError("is damaged: a pixel names a colour that its palette lacks.")

@@ -12,7 +12,7 @@ from colds.errors import DataError
 from colds.media.arrange import pad
 from colds.media.geometry import Placement
 from colds.media.orientation import Values
-from colds.media.picture import Picture, Samples
+from colds.media.picture import Samples
 from colds.media.render import Renderer
 from colds.media.resample import resample
 
@@ -28,13 +28,12 @@ class MaskRenderer(Renderer):
     def _usual(self) -> tuple[int, np.dtype[Any]]:
         return 1, np.dtype(np.uint8)
 
-    def _values(self, picture: Picture, shrink: float) -> tuple[Values, int]:
-        if picture.format == "JPEG":
+    def _values(self, format: str, samples: Samples) -> Values:
+        if format == "JPEG":
             raise DataError(
                 "is a JPEG, whose compression invents class ids along every edge. Use the "
                 "original PNG, or read it as Image(channels=1) and apply a threshold."
             )
-        samples = picture.samples()
         ids = _stored_ids(samples) if self.colors is None else self._ids_of_colours(samples)
         if ids.dtype.kind == "f":
             ids = _whole(ids)
@@ -45,9 +44,9 @@ class MaskRenderer(Renderer):
                     f"has ids from {extremes[0]} to {extremes[1]}, which {self.dtype} cannot "
                     "hold. Set a wider dtype."
                 )
-        return ids, 1
+        return ids
 
-    def _resample(self, values: Values, placement: Placement, shrink: int) -> Values:
+    def _resample(self, placement: Placement, values: Values) -> Values:
         part = resample(values, placement, "nearest")
         part = part.astype(np.promote_types(part.dtype, np.min_scalar_type(self.fill)), copy=False)
         return pad(part, placement.rows, placement.columns, self.fill)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from colds.errors import DataError
 from colds.media.orientation import Values
 
-WHOLE = (1, False)  # the key of a decoding that is neither shrunk nor grey
+Scale = tuple[int, bool]  # by how much a decoding shrinks each side, and whether it is grey
+WHOLE = (1, False)
 
 
 class Samples(NamedTuple):
@@ -20,7 +21,6 @@ class Samples(NamedTuple):
     alpha: bool = False  # whether the last band is opacity
     white: int | None = None  # of 8-bit values that stop short of 255
     inverted: bool = False  # zero is white
-    shrink: int = 1  # each value stands for a square of this many pixels a side
 
 
 class Sized(NamedTuple):
@@ -32,32 +32,43 @@ class Sized(NamedTuple):
     turned: bool
 
 
-@dataclass(slots=True)
-class Picture:
+class Header(NamedTuple):
+    """What is known of a picture before it is decoded."""
+
     format: str
     height: int  # as stored, before the orientation
     width: int
-    # Given a shrink factor and whether grey will do; both are offers that a format may ignore.
-    decode: Callable[[int, bool], Samples]
     orientation: int = 0
-    bands: int = 1  # may be left at 1 where there are at most four
+    bands: int = 1
+    plain: str | None = None  # the dtype, if the samples are sure to be just greys or RGB
     sized: Sized | None = None
-    decoded: dict[tuple[int, bool], Samples] = field(default_factory=dict)
 
-    def samples(self, shrink: float = 1, grey: bool = False) -> Samples:
-        """Decode, at the smallest scale that shrinks by no more than `shrink`, or recall."""
-        if self.format == "JPEG":
-            key = (8 if shrink >= 8 else 4 if shrink >= 4 else 2 if shrink >= 2 else 1, grey)
-        else:
-            key = WHOLE
-        if key not in self.decoded:
+    def scale(self, shrink: float = 1, grey: bool = False) -> Scale:
+        """The cheapest decoding that shrinks by no more than `shrink`."""
+        if self.format != "JPEG":
+            return WHOLE
+        factor = 8 if shrink >= 8 else 4 if shrink >= 4 else 2 if shrink >= 2 else 1
+        # The decoder chooses a scale by the size that it gives, and here several would give one.
+        return factor if min(self.height, self.width) >= 8 * factor else 1, grey
+
+
+@dataclass(slots=True)
+class Picture:
+    header: Header
+    decode: Callable[[Scale], Samples]
+    decoded: dict[Scale, Samples] = field(default_factory=dict)
+
+    def samples(self, scale: Scale = WHOLE) -> Samples:
+        """Decode, or recall."""
+        samples = self.decoded.get(scale)
+        if samples is None:
             try:
-                self.decoded[key] = self.decode(*key)
+                samples = self.decoded[scale] = self.decode(scale)
             except (DataError, MemoryError):
                 raise
             except Exception as error:  # codecs raise all sorts of errors on damaged input
-                raise damaged(self.format, error) from error
-        return self.decoded[key]
+                raise damaged(self.header.format, error) from error
+        return samples
 
 
 def damaged(format: str, cause: object) -> DataError:

@@ -1,6 +1,6 @@
 """From a picture to its place in a batch, in two steps.
 
-`sized` gives one picture's compact values at the column's size: what a cache or a pack keeps.
+A `Recipe` gives one picture's compact values at the column's size: what a cache or a pack keeps.
 `write` flips, turns and converts many of those at once. Every batch takes both steps, so nothing
 that lies between them can change a byte.
 """
@@ -8,55 +8,74 @@ that lies between them can change a byte.
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, ClassVar
+from functools import cached_property, lru_cache, partial
+from operator import attrgetter
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from colds.errors import DataError
-from colds.media.arrange import channels_first, cut_each, orient, orient_each, pad
+from colds.media.arrange import channels_first, orient, orient_each
 from colds.media.augment import Window
-from colds.media.formats import decode_together, open_picture
+from colds.media.formats import open_picture
 from colds.media.formats.tiff import write_sized
 from colds.media.geometry import Geometry, Placement, place
 from colds.media.opencv import one_thread
 from colds.media.orientation import TRANSPOSE, Values
-from colds.media.picture import Picture, Sized
-from colds.media.resample import resample
+from colds.media.picture import WHOLE, Header, Picture, Samples, Scale, Sized
 
 Form = tuple[tuple[int, ...], np.dtype[Any]]
-_UNMOVED = Geometry()
+Steps = list[Callable[[Any], Values]]  # the first takes a picture's samples
+
+as_stored = attrgetter("values")
+_RECIPES_KEPT = 512
 
 # Until it has freed one large block, glibc hands each image's memory back to the kernel, and
 # taking it again adds a third to the time of a photo.
 np.empty(16 << 20, np.uint8)
 
 
+class Recipe(NamedTuple):
+    """How pictures of one header come to the column's size."""
+
+    scale: Scale
+    steps: Steps
+    pixels: int  # that come out
+
+    def run(self, picture: Picture) -> Values:
+        """`(height, width, channels)`, upright. It may share memory with the picture."""
+        values: Any = picture.samples(self.scale)
+        for step in self.steps:
+            values = step(values)
+        return values  # type: ignore[no-any-return]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Renderer:
     labels: ClassVar[bool] = True  # whether the values describe another column's image
     mixed_hint: ClassVar[str]  # the way out, where files of different dtypes meet
-    working: ClassVar = one_thread
-    decode_together = staticmethod(decode_together)
-    cut = staticmethod(cut_each)
 
     geometry: Geometry
     interpolation: str
     exif: str | None
     layout: str
     max_pixels: int
-    sizing: str  # the options that `sized` depends on
+    sizing: str  # the options that recipes depend on
 
     # What a kind of picture defines
 
-    def _values(self, picture: Picture, shrink: float) -> tuple[Values, int]:
-        """The picture's values as this column means them, and by how much decoding shrank them."""
+    def _values(self, format: str, samples: Samples) -> Values:
+        """A picture's values as this column means them."""
         raise NotImplementedError
 
-    def _resample(self, values: Values, placement: Placement, shrink: int) -> Values:
-        part = resample(values, placement, self.interpolation, shrink)
-        return pad(part, placement.rows, placement.columns, 0)
+    def _resample(self, placement: Placement, values: Values) -> Values:
+        raise NotImplementedError
+
+    def _steps(self, header: Header, placement: Placement) -> tuple[Scale, Steps]:
+        """How to decode, and what then places the samples."""
+        return WHOLE, [partial(self._values, header.format), partial(self._resample, placement)]
 
     def _batch_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         return dtype
@@ -77,7 +96,7 @@ class Renderer:
         return False
 
     def takes_stack(self, stack: Values) -> bool:
-        """Whether `whole_stack` gives for these arrays what `sized` gives for each, left whole."""
+        """Whether `whole_stack` gives for these arrays what a recipe gives for each, left whole."""
         return False
 
     def whole_stack(self, stack: Values) -> Values:
@@ -98,51 +117,40 @@ class Renderer:
     def open(self, content: Any) -> Picture:
         return open_picture(content, self.max_pixels)
 
-    def upright(self, picture: Picture) -> tuple[int, int, bool]:
+    def upright(self, header: Header) -> tuple[int, int, bool]:
         """Height and width of the original as this column sees it, and whether EXIF turns it."""
-        if picture.sized:
-            return picture.sized[1:]
-        orientation = 0 if self.exif == "ignore" else picture.orientation
+        if header.sized:
+            return header.sized[1:]
+        orientation = 0 if self.exif == "ignore" else header.orientation
         if orientation & TRANSPOSE:
-            return picture.width, picture.height, True
-        return picture.height, picture.width, orientation != 0
+            return header.width, header.height, True
+        return header.height, header.width, orientation != 0
 
-    def plan(
-        self, picture: Picture, window: Window | None = None, transposed: bool = False
-    ) -> Placement | None:
-        """Where the picture's pixels go; None if it was stored with them in place."""
-        geometry = self.geometry.transposed() if transposed else self.geometry
-        return self._plan(picture, geometry, window)
+    @cached_property
+    def recipe(self) -> Callable[[Header, Geometry, Window | None], Recipe]:
+        """Files of one size share this arithmetic, which is done with the GIL held."""
+        return lru_cache(_RECIPES_KEPT)(self._recipe)
 
-    def plan_whole(self, picture: Picture) -> Placement | None:
-        """As `plan`, at the picture's own size, for `cut` to take a window from."""
-        return self._plan(picture, _UNMOVED, None)
+    def _recipe(self, header: Header, geometry: Geometry, window: Window | None) -> Recipe:
+        if header.sized is not None:
+            in_place = window is None and geometry == self.geometry
+            self._check_sized(header.sized, needs_original=not in_place)
+            if in_place:
+                return Recipe(WHOLE, [as_stored], header.height * header.width)
+        orientation = 0 if self.exif == "ignore" else header.orientation
+        placement = place(geometry, header.height, header.width, orientation, window)
+        scale, steps = self._steps(header, placement)
+        if header.sized is not None:
+            steps[0] = as_stored
+        if orientation:
+            steps.append(partial(self._oriented, orientation))
+        return Recipe(scale, steps, placement.rows.total * placement.columns.total)
 
-    def _plan(
-        self, picture: Picture, geometry: Geometry, window: Window | None
-    ) -> Placement | None:
-        if picture.sized is not None:
-            as_stored = window is None and geometry == self.geometry
-            self._check_sized(picture.sized, needs_original=not as_stored)
-            if as_stored:
-                return None
-        orientation = 0 if self.exif == "ignore" else picture.orientation
-        return place(geometry, picture.height, picture.width, orientation, window)
-
-    def sized(self, picture: Picture, placement: Placement | None) -> Values:
-        """`(height, width, channels)`, upright. It may share memory with the picture."""
-        if placement is None:
-            return picture.samples().values
-        if picture.sized is None:
-            values, shrink = self._values(picture, placement.shrink)
-        else:
-            values, shrink = picture.samples().values, 1
-        values = self._resample(values, placement, shrink)
-        if placement.orientation:
-            stack = orient(values[None], placement.orientation).copy()
-            self._turn_values(stack, np.array([placement.orientation]))
-            values = stack[0]
-        return values
+    def _oriented(self, orientation: int, values: Values) -> Values:
+        stack = orient(values[None], orientation).copy()
+        self._turn_values(stack, np.array([orientation]))
+        oriented: Values = stack[0]
+        return oriented
 
     def form(self, shape: tuple[int, ...], dtype: np.dtype[Any], transposed: bool) -> Form:
         """Shape and dtype in the batch of sized values, which may be a sequence of frames."""
@@ -178,9 +186,8 @@ class Renderer:
 
     def render(self, content: Any) -> Values:
         """One file as a batch would hold it."""
-        with self.working:
-            picture = self.open(content)
-            sized = self.sized(picture, self.plan(picture))
+        with one_thread:
+            sized = self._sized(self.open(content))
             shape, dtype = self.form(sized.shape, sized.dtype, False)
             out = np.empty(shape, dtype)
             valid = np.empty((1, *self.valid_shape(shape)), bool) if self.marks_pixels else None
@@ -188,10 +195,13 @@ class Renderer:
         return out
 
     def presize(self, content: bytes) -> bytes:
-        with self.working:
+        with one_thread:
             picture = self.open(content)
-            sized = self.sized(picture, self.plan(picture))
-            return write_sized(sized, Sized(self._digest, *self.upright(picture)))
+            original = Sized(self._digest, *self.upright(picture.header))
+            return write_sized(self._sized(picture), original)
+
+    def _sized(self, picture: Picture) -> Values:
+        return self.recipe(picture.header, self.geometry, None).run(picture)
 
     @cached_property
     def _digest(self) -> str:

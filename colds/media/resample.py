@@ -31,11 +31,11 @@ class Box(NamedTuple):
 
 def resample(values: Values, placement: Placement, interpolation: str, shrink: int = 1) -> Values:
     """The placed part of `values`, which are `shrink` times smaller than the source, unpadded."""
-    return _resampler(placement, interpolation, shrink, values.shape, values.dtype)(values)
+    return resampler(placement, interpolation, shrink, values.shape, values.dtype)(values)
 
 
 @lru_cache(maxsize=256)
-def _resampler(
+def resampler(
     placement: Placement,
     interpolation: str,
     shrink: int,

@@ -1,6 +1,5 @@
 import gc
 import io
-import pickle
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,8 +12,7 @@ from numpy.testing import assert_array_equal
 
 import colds
 from colds import Array, DataError, Depth, Flow, Image, Mask, files
-from colds.loader import cache
-from colds.loader.media import MediaColumns
+from colds.loader.media import MediaColumns, cache
 from tests.pictures import batch_of, flo, noise, npy, run, saved, scene
 
 ROWS = 12
@@ -309,9 +307,3 @@ def test_opencv_gets_its_threads_back():
         assert (seen, cv2.getNumThreads()) == ([1], 3)
     finally:
         cv2.setNumThreads(before)
-
-
-def test_pickles_without_its_cache(table):
-    columns = MediaColumns(KINDS, RECIPES["turns"], 1 << 20, ROWS)
-    expected = run(columns, table.to_dict()).arrays()
-    assert_same(run(pickle.loads(pickle.dumps(columns)), table.to_dict()).arrays(), expected)

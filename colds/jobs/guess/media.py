@@ -89,15 +89,15 @@ def _look(content: bytes, named_depth: bool) -> Look:
     from colds.media.orientation import TRANSPOSE
 
     picture = open_picture(content, Image.max_pixels)
-    samples = picture.samples(shrink=8)
+    header = picture.header
+    samples = picture.samples(header.scale(shrink=8))
     values = samples.values[..., :-1] if samples.alpha else samples.values
     bands = 3 if samples.palette is not None else values.shape[2]
-    if picture.format == "JPEG":
+    if header.format == "JPEG":
         kind, reason, colours = Image, "photos", frozenset[tuple[int, ...]]()
     else:
         kind, reason, colours = _judge(values, samples.palette is not None, named_depth)
-    turned = picture.orientation & TRANSPOSE
-    size = (picture.width, picture.height) if turned else (picture.height, picture.width)
+    size = Image().renderer.upright(header)[:2]
     return Look(kind, reason, size, bands, values.dtype.name, colours)
 
 

@@ -28,12 +28,13 @@ _FORMATS = (
 def open_picture(content: Any, max_pixels: int) -> Picture:
     """A file's bytes, or an array that is already decoded."""
     picture = _open_file(content) if isinstance(content, bytes) else open_array(content)
-    pixels = picture.height * picture.width * ((picture.bands + 3) // 4)
-    if picture.height <= 0 or picture.width <= 0 or pixels <= 0:
-        raise damaged(picture.format, "it has no pixels")
+    format, height, width, _, bands, _, _ = picture.header
+    pixels = height * width * ((bands + 3) // 4)
+    if height <= 0 or pixels <= 0:
+        raise damaged(format, "it has no pixels")
     if pixels > max_pixels:
         raise DataError(
-            f"has {picture.height}x{picture.width} pixels, over the limit of {max_pixels:,}. "
+            f"has {height}x{width} pixels, over the limit of {max_pixels:,}. "
             f"If that is right, set max_pixels={pixels} on the column."
         )
     return picture
@@ -41,7 +42,7 @@ def open_picture(content: Any, max_pixels: int) -> Picture:
 
 def decode_together(pictures: Iterable[Picture]) -> None:
     """Decode ahead those pictures for which one call is quicker than many."""
-    pngs = [picture for picture in pictures if picture.format == "PNG"]
+    pngs = [picture for picture in pictures if picture.header.format == "PNG"]
     if len(pngs) > 1:
         _load("png.decode_small")(pngs)
 

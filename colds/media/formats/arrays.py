@@ -12,7 +12,7 @@ import numpy as np
 
 from colds.errors import DataError, show
 from colds.media.orientation import Values
-from colds.media.picture import Picture, Samples, damaged
+from colds.media.picture import Header, Picture, Samples, Scale, damaged
 
 _GAP = rb"(?:\s|#[^\r\n]*[\r\n])+"
 _PNM_HEADER = re.compile(rb"P(.)%b(\d+)%b(\d+)%b([-+.\deE]+)(\r\n|\s)" % (_GAP, _GAP, _GAP))
@@ -33,11 +33,11 @@ def open_array(array: Any, format: str = "array", white: int | None = None) -> P
     values = np.atleast_3d(values)
     height, width, bands = values.shape
 
-    def decode(_shrink: int, _grey: bool) -> Samples:
+    def decode(_: Scale) -> Samples:
         native = np.require(values, values.dtype.newbyteorder("="), ["C", "ALIGNED"])
         return Samples(native, palette, bands == 4 and native.dtype == np.uint8, white)
 
-    return Picture(format, height, width, decode, bands=bands)
+    return Picture(Header(format, height, width, bands=bands), decode)
 
 
 def open_npy(content: bytes) -> Picture:

@@ -14,7 +14,7 @@ import simplejpeg  # type: ignore[import-untyped]
 from colds.errors import DataError
 from colds.media.formats.exif import exif_orientation
 from colds.media.orientation import Values
-from colds.media.picture import Picture, Samples, damaged
+from colds.media.picture import Header, Picture, Samples, Scale, damaged
 
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL_FRAMES = (0xC0, 0xC1)
@@ -40,8 +40,8 @@ def open_jpeg(content: bytes) -> Picture:
             bits, height, width, bands = _FRAME.unpack_from(content, start + 4)
             if bits != 8:
                 raise DataError(f"is a {bits}-bit JPEG. Convert it to 16-bit PNG or TIFF.")
-            decode = partial(_decode, content, height, width, bands)
-            return Picture("JPEG", height, width, decode, orientation)
+            header = Header("JPEG", height, width, orientation, 1 if bands == 1 else 3, "uint8")
+            return Picture(header, partial(_decode, content, header))
     raise damaged("JPEG", "it ends before its size is given")
 
 
@@ -57,29 +57,29 @@ def _segments(content: bytes) -> Iterator[tuple[int, int, int]]:
             yield marker, start, at
 
 
-def _decode(
-    content: bytes, height: int, width: int, bands: int, shrink: int, grey: bool
-) -> Samples:
-    grey = grey or bands == 1
-    if min(height, width) < 8 * shrink:
-        shrink = 1  # scales are chosen by size, and several would give this one
-    rows, columns = (-(-height // shrink), -(-width // shrink)) if shrink > 1 else (0, 0)
-    options = ("GRAY" if grey else "RGB", False, False, rows, columns)
+def _decode(content: bytes, header: Header, scale: Scale) -> Samples:
+    options = _options(header, scale)
     try:
-        values = simplejpeg.decode_jpeg(content, *options)
+        return Samples(simplejpeg.decode_jpeg(content, *options))
     except ValueError:
         # Only the first complaint is reported, so a harmless one could hide a cut.
         content = _without_quirks(content)
-        try:
-            values = simplejpeg.decode_jpeg(content, *options)
-        except ValueError as error:
-            if "subsampling" in str(error):
-                values = _decode_unusual(content, shrink, grey)
-            elif _is_padding(str(error), content):
-                values = simplejpeg.decode_jpeg(content, *options, strict=False)
-            else:
-                raise
-    return Samples(values, shrink=shrink)
+    try:
+        return Samples(simplejpeg.decode_jpeg(content, *options))
+    except ValueError as error:
+        if "subsampling" in str(error):
+            return Samples(_decode_unusual(content, scale[0], options[0] == "GRAY"))
+        if _is_padding(str(error), content):
+            return Samples(simplejpeg.decode_jpeg(content, *options, strict=False))
+        raise
+
+
+def _options(header: Header, scale: Scale) -> tuple[str, bool, bool, int, int]:
+    shrink, grey = scale
+    colours = "GRAY" if grey or header.bands == 1 else "RGB"
+    if shrink == 1:
+        return colours, False, False, 0, 0
+    return colours, False, False, -(-header.height // shrink), -(-header.width // shrink)
 
 
 def _without_quirks(content: bytes) -> bytes:

@@ -11,7 +11,7 @@ from PIL import BmpImagePlugin, GifImagePlugin, ImageFile, WebPImagePlugin
 
 from colds.media.formats.arrays import open_array
 from colds.media.formats.exif import exif_orientation
-from colds.media.picture import Picture, Samples, several_frames
+from colds.media.picture import Header, Picture, Samples, Scale, several_frames
 
 
 def open_webp(content: bytes) -> Picture:
@@ -31,8 +31,8 @@ def _open(format: str, reader: type[ImageFile.ImageFile], content: bytes) -> Pic
     if (frames := getattr(image, "n_frames", 1)) > 1:
         raise several_frames(format, frames)
 
-    def decode(_shrink: int, _grey: bool) -> Samples:
+    def decode(_: Scale) -> Samples:
         return open_array(image).samples()
 
     orientation = exif_orientation(image.info.get("exif", b""))
-    return Picture(format, image.height, image.width, decode, orientation)
+    return Picture(Header(format, image.height, image.width, orientation), decode)

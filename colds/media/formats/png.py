@@ -16,7 +16,7 @@ import numpy as np
 from colds.errors import DataError
 from colds.media.formats.exif import exif_orientation
 from colds.media.orientation import Values
-from colds.media.picture import WHOLE, Picture, Samples, damaged, several_frames
+from colds.media.picture import WHOLE, Header, Picture, Samples, Scale, damaged, several_frames
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _END = b"\0\0\0\0IEND\xaeB`\x82"
@@ -26,12 +26,13 @@ _PALETTE = 3
 _BANDS = {0: 1, 2: 3, _PALETTE: 1, 4: 2, 6: 4}
 _EIGHT_BIT_COLOUR = {1: 0, 2: 4, 3: 2, 4: 6}  # by bytes a pixel
 _FROM_OPENCV = {1: [0], 2: [0, 3], 3: [2, 1, 0], 4: [2, 1, 0, 3]}  # by bands
+_PLAIN = {(colour, bits): f"uint{bits}" for colour in (0, 2) for bits in (8, 16)}
 _SUB_FILTER = 1
 _SMALL = 1 << 14  # pixels; below this, each further call costs more than it saves
 _WORTH_STACKING = 8
 
 
-class _Header(NamedTuple):
+class _Ihdr(NamedTuple):
     width: int
     height: int
     bits: int
@@ -50,12 +51,12 @@ class _Header(NamedTuple):
 class _Png:
     """Decodes when it is called."""
 
-    header: _Header
+    header: _Ihdr
     start: memoryview
     chunks: list[memoryview]
     palette: Values | None
 
-    def __call__(self, _shrink: int, _grey: bool) -> Samples:
+    def __call__(self, _scale: Scale) -> Samples:
         header, palette = self.header, self.palette
         width, height, bits, colour, _, _, interlace = header
         if bits >= 8 and not interlace and height * width >= _SMALL:
@@ -74,7 +75,7 @@ class _Png:
 
 def open_png(content: bytes) -> Picture:
     view = memoryview(content)
-    header = _Header._make(_HEADER.unpack(_checked(view[8:33])))
+    header = _Ihdr._make(_HEADER.unpack(_checked(view[8:33])))
     pixel_chunks, palette, orientation, at = [], None, 0, 33
     while at + 12 <= len(content):
         length, name = _CHUNK.unpack_from(content, at)
@@ -93,7 +94,9 @@ def open_png(content: bytes) -> Picture:
     if at > len(content) or not pixel_chunks or (header.colour == _PALETTE and palette is None):
         raise damaged("PNG", "a part is missing")
     decode = _Png(header, view[:33], pixel_chunks, palette)
-    return Picture("PNG", header.height, header.width, decode, orientation)
+    plain = _PLAIN.get((header.colour, header.bits))
+    bands = _BANDS[header.colour]
+    return Picture(Header("PNG", header.height, header.width, orientation, bands, plain), decode)
 
 
 def decode_small(pictures: list[Picture]) -> None:
@@ -101,12 +104,13 @@ def decode_small(pictures: list[Picture]) -> None:
 
     A call for each would hand the GIL back and forth more slowly than the pixels decode.
     """
-    alike: defaultdict[_Header, list[tuple[Picture, _Png]]] = defaultdict(list)
+    alike: defaultdict[_Ihdr, list[tuple[Picture, _Png]]] = defaultdict(list)
     for picture in pictures:
-        if isinstance(png := picture.decode, _Png) and picture.height * picture.width < _SMALL:
+        if isinstance(png := picture.decode, _Png):
             alike[png.header].append((picture, png))
     for header, group in alike.items():
-        if len(group) < _WORTH_STACKING or header.bits < 8 or header.interlace:
+        small = header.height * header.width < _SMALL
+        if len(group) < _WORTH_STACKING or not small or header.bits < 8 or header.interlace:
             continue
         # If one is damaged, each is decoded by itself later, and that one is named.
         with suppress(DataError, RuntimeError, ValueError, IndexError):
@@ -150,7 +154,7 @@ def _interlaced(content: bytes, colour: int) -> Values:
     return np.atleast_3d(values).take(_FROM_OPENCV[_BANDS[colour]], axis=2)
 
 
-def _inflate(header: _Header, chunks: list[memoryview]) -> Values:
+def _inflate(header: _Ihdr, chunks: list[memoryview]) -> Values:
     """libdeflate is much quicker than libpng, which is left to undo the row filters."""
     lines: Any = np.empty(header.height * header.line_bytes, np.uint8)
     stream = b"".join([chunk[8:-4] for chunk in chunks])
@@ -159,7 +163,7 @@ def _inflate(header: _Header, chunks: list[memoryview]) -> Values:
     return np.reshape(lines, (header.height, -1))
 
 
-def _unfilter(header: _Header, lines: Any) -> Values:
+def _unfilter(header: _Ihdr, lines: Any) -> Values:
     width, height, bits = header[:3]
     pixel_bytes = (header.line_bytes - 1) // width
     filters, filtered = lines[:, 0], lines[:, 1:].reshape(height, width, pixel_bytes)
@@ -171,7 +175,7 @@ def _unfilter(header: _Header, lines: Any) -> Values:
     else:
         # Filters work on bytes, and libpng has quicker code for 8-bit pixels of the same width.
         if pixel_bytes in _EIGHT_BIT_COLOUR:
-            header = _Header(width, height, 8, _EIGHT_BIT_COLOUR[pixel_bytes])
+            header = _Ihdr(width, height, 8, _EIGHT_BIT_COLOUR[pixel_bytes])
         stored = imagecodecs.deflate_encode(lines, 0)
         values = imagecodecs.png_decode(b"".join([_start(header), *_chunk(b"IDAT", stored), _END]))
     if bits == 16 and values.dtype == np.uint8:
@@ -179,7 +183,7 @@ def _unfilter(header: _Header, lines: Any) -> Values:
     return values
 
 
-def _start(header: _Header) -> bytes:
+def _start(header: _Ihdr) -> bytes:
     return b"".join([_SIGNATURE, *_chunk(b"IHDR", _HEADER.pack(*header))])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from colds.errors import DataError
 from colds.media.formats.arrays import open_array
 from colds.media.orientation import FROM_EXIF, Values
-from colds.media.picture import Picture, Samples, Sized, damaged, several_frames
+from colds.media.picture import Header, Picture, Samples, Scale, Sized, damaged, several_frames
 
 _SIZED = re.compile(
     rb"colds-sized-1 (\w+) from (\d+)x(\d+) turned ([01]) to (\d+)x(\d+)x(\d+) at (\d+) (\w+)"
@@ -64,7 +64,7 @@ def open_tiff(content: bytes) -> Picture:
     orientation = FROM_EXIF.get(page.tags.valueof("Orientation", 1), 0)
     decode = partial(_decode, page)
     height, width, bands = map(int, (page.imagelength, page.imagewidth, page.samplesperpixel))
-    return Picture("TIFF", height, width, decode, orientation, bands)
+    return Picture(Header("TIFF", height, width, orientation, bands), decode)
 
 
 def _open_sized(content: bytes, described: re.Match[bytes]) -> Picture:
@@ -74,10 +74,10 @@ def _open_sized(content: bytes, described: re.Match[bytes]) -> Picture:
         raise damaged("TIFF", "its length is not the one that colds wrote")
     samples = Samples(np.frombuffer(content, dtype, offset=start).reshape(rows, columns, bands))
     sized = Sized(described[1].decode(), height, width, bool(turned))
-    return Picture("TIFF", rows, columns, lambda _shrink, _grey: samples, 0, bands, sized)
+    return Picture(Header("TIFF", rows, columns, bands=bands, sized=sized), lambda _: samples)
 
 
-def _decode(page: Any, _shrink: int, _grey: bool) -> Samples:
+def _decode(page: Any, _: Scale) -> Samples:
     stored = page.asarray(maxworkers=1, squeeze=False)  # planes, depth, rows, columns, bands
     values = np.moveaxis(stored[:, 0], 0, 2).reshape(page.imagelength, page.imagewidth, -1)
     values = open_array(values).samples().values

@@ -5,15 +5,13 @@ Nothing is evicted: under shuffling, what fits first serves as well as any other
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any
 
 import numpy as np
 
-from colds.media.picture import Picture, Samples
+from colds.media.picture import Header, Picture, Samples, Scale
 from colds.schema.kinds.base import Values
 from colds.threads import CGROUP
 
@@ -118,31 +116,20 @@ class PictureCache:
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._pictures: dict[Hashable, Picture] = {}
+        self._pictures: dict[Hashable, tuple[Header, dict[Scale, Samples]]] = {}
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._pictures
 
     def recall(self, key: Hashable, reopen: Callable[[], Picture]) -> Picture:
         """A JPEG that is needed at a scale that is not kept is read again."""
-        kept = self._pictures[key]
-
-        def decode(shrink: int, grey: bool) -> Samples:
-            return reopen().samples(shrink, grey)
-
-        return dataclasses.replace(kept, decode=decode, decoded=dict(kept.decoded))
+        header, decoded = self._pictures[key]
+        return Picture(header, lambda scale: reopen().samples(scale), dict(decoded))
 
     def keep(self, key: Hashable, picture: Picture) -> None:
         with self._budget.lock:
-            kept = self._pictures.get(key)
-            known = kept.decoded if kept else {}
+            known = self._pictures[key][1] if key in self._pictures else {}
             fresh = [samples for scale, samples in picture.decoded.items() if scale not in known]
             size = sum(samples.values.nbytes + _ENTRY_BYTES for samples in fresh)
             if fresh and self._budget.take(size):
-                decoded = picture.decoded | known
-                self._pictures[key] = dataclasses.replace(picture, decode=_gone, decoded=decoded)
-
-
-def _gone(*_: Any) -> Samples:
-    """Stands in for a decoder, which would keep the file's bytes alive."""
-    raise NotImplementedError
+                self._pictures[key] = picture.header, picture.decoded | known

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from colds.errors import SchemaError
-from colds.loader.buffers import Buffers
-from colds.loader.cache import Budget, PictureCache, RowCache
-from colds.loader.media_batch import Cells, MediaBatch
+from colds.loader.media.buffers import Allocate, Buffers
+from colds.loader.media.cache import Budget, PictureCache, RowCache
+from colds.loader.media.cells import listed
+from colds.loader.media.outputs import Depths
 from colds.media.augment import Augmentations, Choices
+from colds.media.geometry import Geometry
 from colds.schema.kinds.base import Values
 from colds.schema.kinds.media import Media
 from colds.schema.kinds.raster import Raster
 
+if TYPE_CHECKING:
+    from colds.loader.media.batch import MediaBatch
+
 
 class MediaColumns:
     """One per Loader, or per schema in `parse`. Safe to use from many threads."""
-
-    draws: int  # uniform numbers that one row's augmentations need
 
     def __init__(
         self,
@@ -30,13 +33,24 @@ class MediaColumns:
         cache_bytes: int = 0,
         table_rows: int = 0,
     ) -> None:
-        self._arguments = (dict(kinds), augment, cache_bytes, table_rows)
+        """With `table_rows`, the batches are one table's, and must agree in their bit depths."""
         self.kinds = dict(kinds)
         self.rasters = {name: kind for name, kind in kinds.items() if isinstance(kind, Raster)}
+        self.renderers = {name: kind.renderer for name, kind in self.rasters.items()}
         self.augmentations = Augmentations(augment)
-        self.draws = self.augmentations.draws
+        self.draws = self.augmentations.draws  # uniform numbers that one row needs
         self._check_augmentations()
         self.cut = self._plain_cut()
+        # Under a plain cut, images are first left whole.
+        upright = {
+            name: Geometry() if self.cut else renderer.geometry
+            for name, renderer in self.renderers.items()
+        }
+        self.geometries = upright, {name: each.transposed() for name, each in upright.items()}
+        in_files = {name for name, kind in self.rasters.items() if kind.stored is kind}
+        labelled = len({self.renderers[name].labels for name in in_files}) > 1
+        self.aligned = in_files if labelled else set()
+        self.depths: Depths | None = {} if table_rows else None
         self.files_are_small = False  # it steers threads, never the result
         self.turn = threading.Lock()
         self.buffers = {name: Buffers() for name in self.rasters}
@@ -48,17 +62,33 @@ class MediaColumns:
             budget = Budget(cache_bytes)
             self.row_caches = {name: RowCache(budget, table_rows) for name in self.rasters}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return MediaColumns, self._arguments
-
-    def start(self, cells: Mapping[str, Cells], rows: Values, draws: Values) -> MediaBatch:
+    def start(
+        self,
+        cells: Mapping[str, Any],
+        rows: Values,
+        draws: Values,
+        allocate: Allocate | None = None,
+    ) -> MediaBatch:
         """Begin a batch, cheaply and without decoding.
 
-        `cells` holds each column's B cells: locations, bytes, arrays, lists of those, or None; for
-        `pixels`, one `(B, *shape)` array, masked where values are missing. `rows` are their row
-        numbers in the table, which key the cache. `draws` is `(B, self.draws)` in [0, 1).
+        `cells` holds each column's B cells. `rows` are their row numbers in the table, which key
+        the cache. `draws` is `(B, self.draws)` in [0, 1).
         """
-        return MediaBatch(self, cells, np.asarray(rows), Choices(self.augmentations, draws))
+        from colds.loader.media.batch import MediaBatch  # loads OpenCV
+
+        cells = {name: listed(cells[name]) for name in self.kinds}
+        choices = Choices(self.augmentations, draws)
+        return MediaBatch(self, cells, np.asarray(rows), choices, allocate)
+
+    def gives_one_shape(self, cells: Mapping[str, Any]) -> bool:
+        """Whether these cells are sure to share a batch's shape."""
+        return all(
+            isinstance(kind, Raster)
+            and (kind.size or isinstance(cells[name], np.ndarray))
+            and (kind.size or not self.augmentations.transposes)
+            and not any(isinstance(cell, list) for cell in cells[name])
+            for name, kind in self.kinds.items()
+        )
 
     def _check_augmentations(self) -> None:
         if self.augmentations.steps and not self.rasters:

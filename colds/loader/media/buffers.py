@@ -24,23 +24,21 @@ class Buffers:
 
     def __init__(self) -> None:
         self._spare: deque[Values] = deque(maxlen=_SPARES)
-        self.allocate: Allocate | None = None  # stands in, for memory that is pooled elsewhere
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Values:
         count = math.prod(shape)
-        size = count * dtype.itemsize + _ALIGNMENT
+        size = count * dtype.itemsize
         if size < _WORTH_REUSING:
             return np.empty(shape, dtype)
-        if self.allocate is not None:
-            return self.allocate(shape, dtype)
         try:
             block = self._spare.pop()
         except IndexError:
             block = None
         if block is None or not size <= len(block) <= 2 * size:
-            block = np.empty(size, np.uint8)
+            block = np.empty(size + _ALIGNMENT, np.uint8)
+            block = block[-block.ctypes.data % _ALIGNMENT :]
         # Behind a memoryview, `owner` and not `block` is the base of every later view.
-        owner = np.frombuffer(block.data, dtype, count, -block.ctypes.data % _ALIGNMENT)
+        owner = np.frombuffer(block.data, dtype, count)
         weakref.finalize(owner, _give_back, weakref.ref(self._spare), block).atexit = False
         return owner.reshape(shape)
 

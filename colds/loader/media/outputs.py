@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from colds.errors import DataError
-from colds.loader.buffers import Buffers
+from colds.loader.media.buffers import Allocate
 from colds.media.orientation import TRANSPOSE
 from colds.schema.kinds.base import Values
 from colds.schema.kinds.media import Media
@@ -19,19 +19,20 @@ if TYPE_CHECKING:
     from colds.media.render import Form
 
 Describe = Callable[[int], str]  # the file of a row of the batch
+Depths = dict[str, np.dtype[Any]]  # by column, as earlier batches had them
 
 
 class RasterOutput:
     """Rows are written straight into the batch, whose shape the first of them sets."""
 
-    def __init__(self, name: str, kind: Raster, size: int, buffers: Buffers) -> None:
-        self._name, self._kind, self._size, self._buffers = name, kind, size, buffers
+    def __init__(self, name: str, kind: Raster, size: int, empty: Allocate) -> None:
+        self._name, self._kind, self._size, self._empty = name, kind, size, empty
         self._renderer = kind.renderer
         self._lock = threading.Lock()
         self._forms: dict[Form, int] = {}  # each with the first row that has it
         self._values: Values | None = None
         self._valid: Values | None = None
-        self._present = np.zeros(size, bool)
+        self._written: list[Values] = []
 
     def write(self, places: Values, stack: Values, orientations: Values | None) -> None:
         """Put sized pixels at ascending places. With orientations, `stack` is spoiled."""
@@ -66,29 +67,41 @@ class RasterOutput:
             values[places] = some_values
             if valid is not None:
                 valid[places] = some_valid
-        self._present[places] = True
+        self._written.append(places)
 
-    def arrays(self, failed: Collection[int], describe: Describe) -> dict[str, Values]:
+    def arrays(
+        self, failed: Collection[int], describe: Describe, depths: Depths | None
+    ) -> dict[str, Values]:
         if len(self._forms) > 1:
             raise _unequal(self._name, self._forms, describe, self._hint())
+        for (_, dtype), place in self._forms.items():
+            if depths is not None and depths.setdefault(self._name, dtype) != dtype:
+                raise DataError(
+                    f"gives {dtype}, but other files give {depths[self._name]}. "
+                    + self._renderer.mixed_hint,
+                    path=describe(place),
+                    column=self._name,
+                )
         if self._values is None:
             self._allocate(self._renderer.blank_form())
         values, valid = self._values, self._valid
         assert values is not None
-        if not self._present.all():
-            absent = ~self._present
+        present = np.ones(self._size, bool)
+        if sum(map(len, self._written)) < self._size:
+            present = np.isin(np.arange(self._size), np.concatenate([[], *self._written]))
+            absent = ~present
             values[absent] = np.nan if values.dtype.kind == "f" and not self._kind.valid else 0
             values[list(failed)] = 0
             if valid is not None:
                 valid[absent] = False
         arrays = {self._name: values}
         if self._kind.valid:
-            arrays[f"{self._name}_valid"] = self._present if valid is None else valid
+            arrays[f"{self._name}_valid"] = present if valid is None else valid
         return arrays
 
     def _allocate(self, form: Form) -> None:
         shape, dtype = form
-        self._values = self._buffers.empty((self._size, *shape), dtype)
+        self._values = self._empty((self._size, *shape), dtype)
         if self._renderer.marks_pixels:
             self._valid = np.empty((self._size, *self._renderer.valid_shape(shape)), bool)
 
