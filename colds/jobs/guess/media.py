@@ -86,7 +86,6 @@ def _content(cell: Any, origin: Origin) -> bytes:
 
 def _look(content: bytes, named_depth: bool) -> Look:
     from colds.media.formats import open_picture
-    from colds.media.orientation import TRANSPOSE
 
     picture = open_picture(content, Image.max_pixels)
     header = picture.header
