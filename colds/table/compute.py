@@ -18,6 +18,7 @@ def compute(
     name: str, expr: pl.Expr, inputs: Sequence[pl.Series], undeclared: Sequence[str], height: int
 ) -> pl.Series:
     wide = [each.cast(pl.Int64) if each.dtype in NARROW_INTEGERS else each for each in inputs]
+    wide = [each.cast(pl.Float32) if each.dtype == pl.Float16 else each for each in wide]
     frame = frame_of(wide, height)
     texts = [other for other in undeclared if frame.schema[other] == pl.String]
     _refuse_text_arithmetic(name, expr, texts)

@@ -94,7 +94,10 @@ def open_table(
         expected = Expected(CsvOptions(**guess_options(locations, {})[0]))
     else:
         expected = expected_of(schema)
-    readers = [open_reader(item, expected) if isinstance(item, str) else item for item in items]
+    readers: list[Reader] = []
+    for item in items:
+        like = readers[-1] if readers else None
+        readers.append(open_reader(item, expected, like) if isinstance(item, str) else item)
     if schema is None:
         schema = column_types([reader for reader in readers if reader.text], expected.csv)
     parts = list(_parts(readers, schema, root))
@@ -127,23 +130,28 @@ def _in_polars(table: Any) -> pl.DataFrame | pl.LazyFrame:
 
 def _parts(readers: list[Reader], schema: Schema, root: Location | None) -> Iterator[Part]:
     matches: dict[object, Match] = {}  # shards mostly share a header
+    fields, found = None, Match()
     for reader in readers:
-        header = (reader.text, tuple(reader.fields.items()))
-        if header not in matches or matches[header].absent:
-            matches[header] = match(schema, reader)
+        if reader.fields is not fields or found.absent:
+            fields = reader.fields
+            header = (reader.text, tuple(fields), reader.text or tuple(fields.values()))
+            if header not in matches or matches[header].absent:
+                matches[header] = match(schema, reader)
+            found = matches[header]
         if root is None and reader.location is not None:
             start = files.parent(reader.location)
         else:
             scanned_at = reader.root if isinstance(reader, MemoryReader) else None
             start = files.absolute(root or scanned_at or ".")
         origin = Origin(schema.csv, start, scanned=reader.location is None)
-        yield Part(reader, origin, matches[header])
+        yield Part(reader, origin, found)
 
 
 def _undeclared(parts: list[Part]) -> dict[str, pl.DataType]:
     """A column that files hold in different types is read as the type that holds them all."""
     dtypes: dict[str, pl.DataType] = {}
-    for part in parts:
+    for _, alike in itertools.groupby(parts, lambda part: id(part.match)):
+        part = next(alike)
         for name in part.match.undeclared:
             dtype = part.reader.fields[name]
             if dtypes.setdefault(name, dtype) != dtype:

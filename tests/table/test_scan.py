@@ -18,7 +18,7 @@ import pytest
 
 import colds
 from colds import Column, DataError, Schema
-from colds.table.csv import layout, reader, stream
+from colds.table.csv import reader, start, stream
 
 SCHEMA = Schema({"id": "int32", "café": "string", "score": "float32", "ok": "bool"})
 CLEAN = "id,café,score,ok\n1,Zoë,0.5,true\n2,Bo b,2,false\n"
@@ -259,7 +259,7 @@ def test_a_record_past_the_limit_is_refused(write, monkeypatch, small_blocks, lo
 
 
 def test_columns_past_the_limit_are_refused(write):
-    assert "more columns than" in str(failure(write("a," * (layout.MOST_COLUMNS + 5) + "\n")))
+    assert "more columns than" in str(failure(write("a," * (start.MOST_COLUMNS + 5) + "\n")))
 
 
 def test_a_very_wide_table(write):

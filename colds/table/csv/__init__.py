@@ -1,8 +1,9 @@
 """Delimited text, read exactly.
 
-`stream` gives a file's text as UTF-8, `layout` finds its header, and `chunks` cuts the rest on
-record ends. A chunk that `marks` proves regular goes straight to Polars (`typed`). Any other is
-first rewritten, record by record, by `repair`. `dialect` is the grammar that all of them follow.
+`stream` gives a file's text as UTF-8, `start` finds its `layout`, and `chunks` cuts the rest on
+record ends. In `blocks`, a chunk that `marks` proves regular goes straight to Polars (`typed`,
+`wide`). Any other is first rewritten by `repair`, which reads one by one only the records that
+`sieve` cannot vouch for. `dialect` is the grammar that all of them follow.
 """
 
 from colds.table.csv.dialect import read_lines

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from colds.table.csv import stream
 from colds.table.csv.dialect import Dialect
 from colds.table.csv.marks import Marks
+from colds.table.csv.sieve import Sieve
 
 _MARKED_LINE = re.compile(rb"\xef\xbb\xbf(?<![^\r\n]...)(?!\n)")
 
@@ -17,7 +19,35 @@ _MARKED_LINE = re.compile(rb"\xef\xbb\xbf(?<![^\r\n]...)(?!\n)")
 class Chunk:
     marks: Marks
     line: int
-    unterminated: bool = False  # the file ends here, without a line end
+    unterminated: Container[int] = ()  # lines at which a file ends, without a line end
+
+    @cached_property
+    def sieve(self) -> Sieve:
+        return Sieve(self.marks)
+
+    @property
+    def closed(self) -> bool:
+        """Whether each line surely is a record of its own."""
+        escape = self.marks.dialect.escape.encode()
+        return self.marks.quotes is None and not (escape and escape in self.marks.data)
+
+    def whole_records(self) -> Chunk | None:
+        """The start whose reading nothing that follows can change."""
+        marks, dialect = self.marks, self.marks.dialect
+        if self.closed:
+            return self
+        if marks.trusted:
+            end = marks.whole_records
+        elif dialect.ascii:
+            end = self.sieve.whole_records
+        else:
+            text = stream.decode(marks.data)
+            end = stream.byte_length(text[: dialect.whole_records(text)])
+        if end in (0, len(marks.data)):
+            return self if end else None
+        return Chunk(
+            marks.head(end) if marks.trusted else Marks(marks.data[:end], dialect), self.line
+        )
 
 
 def chunks(location: str, pieces: Iterable[bytes], dialect: Dialect, line: int) -> Iterator[Chunk]:
@@ -31,14 +61,10 @@ def chunks(location: str, pieces: Iterable[bytes], dialect: Dialect, line: int) 
                 (b"\r", b"\n")
             ):
                 continue
-            marks = Marks(held, dialect)
-            end = _whole_records(marks)
-            if end:
-                if end < len(held):
-                    marks = marks.head(end) if marks.trusted else Marks(held[:end], dialect)
-                yield Chunk(marks, line)
-                line += marks.lines
-            held = held[end:]
+            if chunk := Chunk(Marks(held, dialect), line).whole_records():
+                yield chunk
+                line += chunk.marks.lines
+                held = held[len(chunk.marks.data) :]
             tried = len(held)
             if tried > stream.LONGEST_RECORD:
                 raise stream.RecordTooLongError
@@ -46,14 +72,5 @@ def chunks(location: str, pieces: Iterable[bytes], dialect: Dialect, line: int) 
         raise error.at(location, line) from None
     if held:
         unterminated = held[-1] not in b"\r\n"
-        yield Chunk(Marks(held + b"\n" * unterminated, dialect), line, unterminated)
-
-
-def _whole_records(marks: Marks) -> int:
-    escape = marks.dialect.escape.encode()
-    if marks.quotes is None and not (escape and escape in marks.data):
-        return len(marks.data)
-    if marks.trusted:
-        return marks.whole_records
-    text = stream.decode(marks.data)
-    return stream.byte_length(text[: marks.dialect.whole_records(text)])
+        marks = Marks(held + b"\n" * unterminated, dialect)
+        yield Chunk(marks, line, [line + marks.lines - 1] * unterminated)

@@ -38,6 +38,11 @@ class Dialect:
             return " "
         return self.separator if self.separator.isascii() else ","
 
+    @cached_property
+    def ascii(self) -> bool:
+        """Whether bytes can be read without decoding them."""
+        return (self.separator + self.escape).isascii()
+
     def records(self, text: str, line: int = 1) -> Iterator[tuple[int, str, str]]:
         """Each record's line, form and text. Comments are left out.
 
@@ -115,6 +120,11 @@ class Dialect:
             rf"|(?P<broken>[^\r\n]*+)){_END}",
             re.DOTALL,
         )
+
+    @cached_property
+    def record_in_bytes(self) -> re.Pattern[bytes]:
+        """A record and its line end, in the group that names its form. For an `ascii` dialect."""
+        return re.compile(self._record.pattern.encode(), re.DOTALL)
 
     @cached_property
     def _cell(self) -> re.Pattern[str]:

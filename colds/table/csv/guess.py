@@ -11,7 +11,8 @@ from colds.errors import DataError
 from colds.files import display
 from colds.schema.csv_options import CsvOptions
 from colds.table.csv.dialect import WHITESPACE, Dialect
-from colds.table.csv.layout import SEPARATORS, Row, sample
+from colds.table.csv.layout import SEPARATORS
+from colds.table.csv.start import Row, sample
 from colds.table.formats import format_of
 from colds.table.formats.base import Expected
 

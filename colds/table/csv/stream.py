@@ -125,6 +125,14 @@ def decode(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
 
 
+def is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 def byte_length(text: str) -> int:
     return len(_encode(text))
 

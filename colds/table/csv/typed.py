@@ -26,40 +26,39 @@ class Parser:
         self.dtypes = {
             name: dtype
             for name, dtype in wanted.items()
-            if dtype.is_integer()
-            or (dtype.is_float() and plain_floats)
-            or isinstance(dtype, pl.Enum | pl.Categorical)
+            if dtype.is_integer() or (dtype.is_float() and plain_floats)
         }
 
-    def parse(self, data: bytes, rows: int, quote: str | None, spare: int) -> pl.DataFrame:
+    def parse(self, data: bytes, rows: int, quote: str | None, short: bool = False) -> pl.DataFrame:
+        """With `short`, rows may lack their last fields."""
         dtypes = self.dtypes
         if not self.wanted:
             return pl.DataFrame(height=rows)
         if not rows:
             return pl.DataFrame(schema={name: dtypes.get(name, _TEXT) for name in self.wanted})
         try:
-            frame = self._read(data, dtypes, quote, spare)
+            frame = self._read(data, dtypes, quote, short)
             if _finite(frame):
                 return frame
         except pl.exceptions.ComputeError:
             pass
-        text = self._read(data, {}, quote, spare)
+        text = self._read(data, {}, quote, short)
         typed = {name: _cast(text[name].alias(""), dtype) for name, dtype in dtypes.items()}
         fitting = {name: column.alias(name) for name, column in typed.items() if column is not None}
         self.dtypes = {name: dtypes[name] for name in fitting}
         return pl.DataFrame([fitting.get(column.name, column) for column in text])
 
-    def _read(self, data: bytes, dtypes: Wanted, quote: str | None, spare: int) -> pl.DataFrame:
-        names = self.layout.names
+    def _read(self, data: bytes, dtypes: Wanted, quote: str | None, short: bool) -> pl.DataFrame:
+        names, spare = self.layout.names, self.layout.spare
         schema = {name: dtypes.get(name, _TEXT) for name in names}
         schema |= {"\n" * (index + 1): _TEXT for index in range(spare)}  # no trimmed name is so
-        # Polars takes a leading `x^` for a zlib stream, and drops a leading byte order mark.
-        guarded = data.startswith((b"x", codecs.BOM_UTF8))
+        # Polars takes a leading `x^` for a zlib stream, drops a leading byte order mark, and
+        # refuses a short first row.
+        guarded = short or data.startswith((b"x", codecs.BOM_UTF8))
         separator = self.layout.dialect.plain_separator
         table = pl.scan_csv(
             separator.join("0" * len(schema)).encode() + b"\n" + data if guarded else data,
             has_header=False,
-            skip_rows_after_header=int(guarded),
             schema=schema,
             separator=separator,
             quote_char=quote,
@@ -69,7 +68,8 @@ class Parser:
         if list(schema) != self.wanted:
             positions = {name: index for index, name in enumerate(names)}
             table = table.select(cs.by_index([positions[name] for name in self.wanted]))
-        return table.collect()
+        frame = table.collect()
+        return frame.slice(1) if guarded else frame
 
 
 def _finite(frame: pl.DataFrame) -> bool:
@@ -78,8 +78,7 @@ def _finite(frame: pl.DataFrame) -> bool:
 
 def _cast(text: pl.Series, dtype: pl.DataType) -> pl.Series | None:
     """The column in `dtype`, if every cell is a plain spelling of it."""
-    if dtype.is_numeric():
-        text = text.str.strip_chars_start(" \t")
+    text = text.str.strip_chars_start(" \t")
     typed = text.cast(dtype, strict=False)
     if typed.null_count() > text.null_count() + (text == "").sum():
         return None

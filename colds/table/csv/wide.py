@@ -24,7 +24,7 @@ class ArrayParser:
         self._name, self._dtype = names[start], wanted[names[start]]
         self._start, self._count = start, count
         self._after = len(names) - start - count + layout.spare
-        self._separator, self._spare = layout.dialect.plain_separator, layout.spare
+        self._separator = layout.dialect.plain_separator
         narrow = names[: start + 1] + names[start + count :]
         others = {name: wanted[name] for name in narrow if name in wanted and name != self._name}
         self._others = Parser(replace(layout, names=narrow), csv, others)
@@ -43,7 +43,7 @@ class ArrayParser:
         if numbers is None:
             self.worth_trying = False
             return None
-        frame = self._others.parse(b"\n".join([*others, b""]), len(runs), None, self._spare)
+        frame = self._others.parse(b"\n".join([*others, b""]), len(runs), None)
         return pl.DataFrame([*frame, numbers.reshape((-1, self._count)).alias(self._name)])
 
     def _numbers(self, runs: list[bytes]) -> pl.Series | None:

@@ -29,7 +29,8 @@ def format_of(location: str) -> str:
     return next((name for name, starts in _STARTS.items() if start.startswith(starts)), "csv")
 
 
-def open_reader(location: str, expected: Expected) -> Reader:
+def open_reader(location: str, expected: Expected, like: Reader | None = None) -> Reader:
+    """`like` is the file before. What two shards have in common is worked out once."""
     match format_of(location):
         case "parquet":
             from colds.table.formats.parquet import ParquetReader
@@ -45,4 +46,4 @@ def open_reader(location: str, expected: Expected) -> Reader:
             return JsonLinesReader(location, expected)
     from colds.table.csv import CsvReader
 
-    return CsvReader(location, expected)
+    return CsvReader(location, expected, like=like if isinstance(like, CsvReader) else None)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import os
 import random
 
@@ -10,8 +11,9 @@ import pytest
 
 from colds import DataError
 from colds.schema.csv_options import CsvOptions
-from colds.table.csv import CsvReader
+from colds.table.csv import CsvReader, blocks, repair
 from colds.table.formats.base import Expected
+from colds.table.shards import blocks_of, shape_of
 
 ROUNDS = int(os.environ.get("COLDS_FUZZ_ROUNDS", "100"))
 BITS = ["a", "b", "x^", "7", "é", " ", "\u00a0", "\t", ",", ";", '"', "'", "\\", "\n", "\r", "#"]
@@ -19,10 +21,18 @@ BITS = ["a", "b", "x^", "7", "é", " ", "\u00a0", "\t", ",", ";", '"', "'", "\\"
 
 def read(path, expected, block_bytes, wanted=None):
     """Trimmed rows with their lines, and the lines of the faults."""
-    reader = CsvReader(str(path), expected, block_bytes)
+    return read_together([path], expected, block_bytes, wanted)
+
+
+def read_together(paths, expected, block_bytes=None, wanted=None):
+    readers = []
+    for path in paths:
+        readers.append(CsvReader(str(path), expected, block_bytes, *readers[-1:]))
     rows, lines, faults = [], [], []
-    names = list(reader.fields) if wanted is None else wanted
-    for parse in reader.blocks(dict.fromkeys(names, pl.String())):
+    names = list(readers[0].fields) if wanted is None else wanted
+    runs = (list(run) for _, run in itertools.groupby(readers, shape_of))
+    wish = dict.fromkeys(names, pl.String())
+    for parse in (parse for run in runs for parse in blocks_of(run, wish)):
         block = parse()
         cells = block.frame.rows() if names else [()] * block.frame.height
         trimmed = [[(cell or "").strip() for cell in row] for row in cells]
@@ -169,5 +179,59 @@ def test_any_bytes_and_options_give_one_answer_or_a_data_error(write, monkeypatc
             return str(error)
 
     quick = [outcome(10_000), outcome(rng.randint(1, 12))]
-    monkeypatch.setattr(CsvReader, "_regular", lambda *_, **__: False)
+    monkeypatch.setattr(blocks.BlockParser, "_regular", lambda *_, **__: False)
+    monkeypatch.setattr(blocks, "repair", repair.repair_each)
     assert quick == [outcome(10_000)] * 2
+
+
+HABITS = [
+    '"a"',
+    ' "a" ',
+    '"a\\"b"',
+    '"a\nb"',
+    '5"',
+    "a",
+    " b",
+    "\\N",
+    "a\\,",
+    '""',
+    "",
+    "é",
+    "\x01",
+]
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS))
+def test_masks_and_the_grammar_agree_on_untidy_rows(write, monkeypatch, seed):
+    rng = random.Random(seed)
+    separator, width = rng.choice([",", ",", "\t", "whitespace"]), rng.randint(1, 4)
+    gaps = [" ", "\t", "  ", " " * 70] if separator == "whitespace" else [separator]
+    cells, spare = ["a", *rng.sample(HABITS, 3)], rng.choice(["", "", gaps[0], gaps[0] + " "])
+    odd = rng.sample(["", " ", "#", '# "a', '#"a"', "# a, b", "a", '"', "a,a,a,a,a", "\\", ",,"], 2)
+    ends = rng.sample(["\n", "\n", "\r\n", "\r\r\n", "\r"], 2)
+
+    def line():
+        row = rng.choice(gaps).join(rng.choices(cells, k=width)) + spare
+        return (
+            rng.choice(["", "", "", " ", " " * 70]) + row
+            if rng.random() < 0.85
+            else rng.choice(odd)
+        )
+
+    header = gaps[0].join("abcd"[:width]) + "\n"
+    texts = ["".join(line() + rng.choice(ends) for _ in range(rng.randint(0, 12))) for _ in "123"]
+    paths = [write(header + t[: rng.choice([None, -1])], f"{i}.csv") for i, t in enumerate(texts)]
+    options = CsvOptions(
+        separator=separator,
+        escape=rng.choice([None, "\\"]),
+        comment=rng.choice([None, "#"]),
+        short_rows=rng.choice(["error", "pad"]),
+    )
+    expected = Expected(options, empty_rows=rng.random() < 0.3)
+    quick = [[read(path, expected, size) for path in paths] for size in (10_000, 40)]
+    together = read_together(paths, expected)
+    monkeypatch.setattr(blocks.BlockParser, "_regular", lambda *_, **__: False)
+    monkeypatch.setattr(blocks, "repair", repair.repair_each)
+    exact = [read(path, expected, 10_000) for path in paths]
+    assert quick == [exact] * 2
+    assert together == tuple([*itertools.chain(*parts)] for parts in zip(*exact, strict=True))
