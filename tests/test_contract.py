@@ -115,3 +115,70 @@ def test_from_files_to_batches(tmp_path):
     lux = np.concatenate([features["lux"] for features, _ in batches])
     expected = train.collect()["lux"].sort()
     np.testing.assert_allclose(np.sort(schema.decode("lux", lux)), expected, rtol=1e-4)
+
+
+def test_fit_makes_one_class_of_a_value_that_tools_spell_differently(write):
+    shards = [write("y,z\n1,True\n3,False\n", "a.csv"), write("y,z\n1.0,true\n3.0,true\n", "b.csv")]
+    schema = Schema({"y": Label(), "z": Label(min_count=3)}, "y").fit(shards)
+    assert (schema["y"].classes, schema["z"].classes) == (("0", "1", "2", "3"), ("True",))
+    features, target = Loader(shards, schema).peek()
+    assert (target.tolist(), features["z"].tolist()) == ([1, 3, 1, 3], [0, 1, 0, 0])
+
+
+def test_classes_are_trimmed_as_cells_are(write):
+    schema = Schema({"job": Label(classes=[" Private", " Army"])})  # as pandas reads the census
+    assert Loader(write("job\n Army\n Private\n"), schema).peek()["job"].tolist() == [1, 0]
+
+
+def test_a_set_of_classes_has_one_order_in_every_process():
+    assert Label(classes={*"hgfedcba", 10, 2}).classes == ("2", "10", *"abcdefgh")
+
+
+def test_a_list_of_labels_keeps_its_items():
+    schema = Schema({"x": Label(classes=["1", "2", "a b"], separator=" ")})
+    assert Loader({"x": [[2.0], []]}, schema).peek()["x"].tolist() == [[0, 1, 0], [0, 0, 0]]
+    with pytest.raises(colds.DataError, match="row 1.*holds the separator"):
+        Loader({"x": [["1"], ["a b"]]}, schema)
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        (Label(default="none"), ["1", "none"]),
+        (Column("string", default="none"), ["1", "none"]),
+        (Column("int8", default=7), [1, 7]),
+        (colds.Bool(true_values=[1], default=True), [True, True]),
+    ],
+)
+def test_nan_is_a_gap_in_a_column_that_is_not_of_floats(kind, expected):
+    table = {"x": np.array([1, np.nan])}
+    assert colds.scan(table, Schema({"x": kind})).collect()["x"].to_list() == expected
+    with pytest.raises(colds.DataError, match="row 1.*required"):
+        colds.scan(table, Schema({"x": kind.replace(default=None)})).collect()
+
+
+@pytest.mark.parametrize("option", ["true_values", "false_values"])
+def test_a_scanned_table_written_as_text_does_not_become_one_truth(write, option):
+    schema = Schema({"x": colds.Bool(**{option: [">50K"]})})
+    written = write(colds.scan({"x": [">50K", "<=50K"]}, schema).collect().write_csv())
+    with pytest.raises(colds.DataError, match="is a truth itself"):
+        colds.scan(written, schema).collect()
+
+
+def test_an_expression_is_not_computed_on_part_of_its_columns():
+    with pytest.raises(colds.SchemaError, match="no pattern"):
+        Schema({"sum": Column(expr=pl.sum_horizontal("a", pl.col("^b.*$")))})
+
+
+def test_an_expression_on_half_floats_does_not_overflow():
+    schema = Schema({"a": "float16", "square": Column(expr="a * a")})
+    assert colds.parse({"a": 300}, schema)["square"].tolist() == [90_000]
+
+
+def test_keys_sorted_as_text_do_not_scramble_an_array():
+    schema, row = Schema({"x": colds.Array(11)}), {f"pixel{i}": i for i in range(11)}
+    assert colds.parse(row, schema)["x"].tolist() == [list(range(11))]
+    with pytest.raises(colds.DataError, match="order of their keys"):
+        colds.parse(dict(sorted(row.items())), schema)
+    named = Schema({"x": colds.Array(columns=list(row))})
+    assert colds.parse(dict(sorted(row.items())), named)["x"].tolist() == [list(range(11))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from colds.errors import DataError, show
+from colds.files.listing import natural_key
 from colds.schema.schema import Schema
 from colds.table.csv import header_key, read_lines
 from colds.table.formats.base import Block, Wanted
@@ -109,6 +111,7 @@ def matched(schema: Schema, form: Form) -> tuple[Schema, Fields, Match]:
         reader = Fields(dict.fromkeys(_positions(form), pl.String()), text=True)
         return schema, reader, match(schema, reader)
     found = match(schema, _keyed(schema, form))
+    _refuse_scrambled(schema, found)
     unread = [name for name in schema.targets if name not in found.fields]
     if found.absent.keys() & _with_inputs(schema, unread):
         schema = _without_target(schema)
@@ -119,6 +122,20 @@ def matched(schema: Schema, form: Form) -> tuple[Schema, Fields, Match]:
             raise DataError(f"it is absent, but there is a key {key!r}. Is that it?", column=name)
     reader = _keyed(schema, (*form, *absent))
     return schema, reader, match(schema, reader)
+
+
+def _refuse_scrambled(schema: Schema, found: Match) -> None:
+    """A client may sort its keys as text, which puts `pixel10` before `pixel2`."""
+    for name in found.spread:
+        keys = list(found.fields[name])
+        counted = isinstance(schema[name].stored.fields, int)
+        stems = {re.sub(r"\d+", "", key) for key in keys}
+        if counted and len(stems) == 1 and sorted(keys, key=natural_key) not in (keys, keys[::-1]):
+            raise DataError(
+                f"its values are taken in the order of their keys, {show(keys)}, which is not that "
+                "of their numbers. Order the keys, or name them in the Array's columns=.",
+                column=name,
+            )
 
 
 def _keyed(schema: Schema, keys: Sequence[str]) -> Fields:

@@ -19,10 +19,11 @@ class ClassCounts:
         self,
         names_of: Callable[[pl.Series], pl.Series],
         own_ids: bool,
+        by_value: bool,
         max_classes: int | None,
         min_count: int,
     ) -> None:
-        self.names_of, self.own_ids = names_of, own_ids
+        self.names_of, self.own_ids, self.by_value = names_of, own_ids, by_value
         self.max_classes, self.min_count = max_classes, min_count
         self.counts = [pl.DataFrame(schema={"name": pl.String, "count": pl.Int64})]
 
@@ -37,7 +38,12 @@ class ClassCounts:
         return pl.concat(self.counts).group_by("name").sum()
 
     def result(self) -> dict[str, tuple[str, ...]]:
-        counts = self._merged().filter(pl.col("count") >= self.min_count)
+        counts = self._merged()
+        if self.by_value and not (values := _plain(counts["name"])).equals(counts["name"]):
+            # Tables that different tools wrote spell one class `1` and `1.0`.
+            spellings = counts.group_by(values.alias("value"))
+            counts = spellings.agg(pl.col("name").min(), pl.col("count").sum())
+        counts = counts.filter(pl.col("count") >= self.min_count)
         if self.max_classes is not None:
             counts = counts.top_k(self.max_classes, by=["count", "name"], reverse=[False, True])
         names = counts["name"].sort()

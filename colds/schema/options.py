@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import typing
 from collections.abc import Callable
 from functools import cache, partial
@@ -38,6 +39,9 @@ class Options:
         for name, value in self.options().items():
             if not fields[name].metadata.get("checked", True):
                 continue
+            if isinstance(value, set | frozenset):
+                # Its own order differs from process to process, and so would class ids.
+                value = sorted(value, key=lambda item: (isinstance(item, str), item))
             try:
                 plain = msgspec.to_builtins(value, enc_hook=_plain)
                 self._set(name, msgspec.convert(plain, _annotations(type(self))[name]))
@@ -79,7 +83,9 @@ _annotations: Callable[[type], dict[str, Any]] = cache(
 
 
 def _plain(value: Any) -> Any:
-    """NumPy values, Series and ranges are welcome wherever a list or a number is."""
+    """NumPy values, Series and ranges are welcome for a list or a number, and paths for text."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     return str(value) if isinstance(value, str) else list(value)

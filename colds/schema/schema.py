@@ -66,7 +66,12 @@ class Schema:
         if kind.valid and f"{name}_valid" in self:
             raise SchemaError(f"Column {name!r} adds {name}_valid, which is also a column.")
         computed = kind.computed()
-        if computed is not None and name in computed.meta.root_names():
+        if computed is None:
+            return
+        if computed.meta.has_multiple_outputs():
+            # Which columns it needs is then unknown, and it would be computed without them.
+            raise SchemaError(f"Column {name!r}: expr must name each column, with no pattern.")
+        if name in computed.meta.root_names():
             raise SchemaError(
                 f"Column {name!r} is computed from itself. Give the result another name, and "
                 "declare the column that is read with feature=False."
@@ -250,4 +255,6 @@ class Schema:
 
 
 def _flat(names: Iterable[str | Iterable[str] | None]) -> list[str]:
-    return [name for item in names for name in ([item] if isinstance(item, str) else item or ())]
+    """`None` is no name, so that `drop(schema.target)` works without a target."""
+    lists: Iterable[Any] = ([item] if isinstance(item, str | int) else item for item in names)
+    return [name for each in lists if each is not None for name in each]

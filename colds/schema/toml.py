@@ -41,7 +41,9 @@ def to_kind(spec: Any) -> Kind:
     options = dict(options)
     name = options.pop("type")
     if name in DTYPES:
-        return Column(**{"dtype": name} | options)
+        if options.setdefault("dtype", name) != name:
+            raise SchemaError(f"type {name!r} and dtype {options['dtype']!r} disagree; keep type.")
+        return Column(**options)
     if name not in KINDS and name not in known_kinds():
         names = [*DTYPES, *KINDS]
         hint = nearest(name, names) or f" The types are: {', '.join(names)}."
@@ -94,7 +96,7 @@ def write_document(
 def _storable(column: str, table: Mapping[Any, Any]) -> dict[str, Any]:
     stored = {}
     for option, value in table.items():
-        if callable(value) or isinstance(value, pl.Expr):
+        if callable(value) or isinstance(value, pl.Expr | bytes):
             way_out = "Write it as SQL text." if option == "expr" else "Add it after loading."
             raise SchemaError(
                 f"Column {column!r} cannot be saved: its {option} is a Python object. {way_out}"

@@ -52,7 +52,9 @@ def test_save_load_and_pickle_keep_everything_in_order(tmp_path):
     assert schema != colds.Schema(dict(reversed(schema.columns.items())), "income", **csv)
 
 
-@pytest.mark.parametrize("kind", [colds.Bool(expr=pl.col("a") > 1), colds.File(decode=len)])
+@pytest.mark.parametrize(
+    "kind", [colds.Bool(expr=pl.col("a") > 1), colds.File(decode=len), colds.File(default=b"a")]
+)
 def test_save_refuses_python_objects_and_keeps_the_old_file(write, kind):
     path, schema = write("old"), colds.Schema({"a": "int8", "b": kind})
     with pytest.raises(colds.SchemaError, match="Column 'b'"):
@@ -73,6 +75,7 @@ def test_save_refuses_python_objects_and_keeps_the_old_file(write, kind):
         ('[columns]\na = { type = "int8", expr = "1 +" }', "not a SQL"),
         ('[columns]\na = { type = "label", classes = [1, "1"] }', "twice"),
         ('[columns]\na = { type = "int8", valid = true }\na_valid = "bool"', "a_valid"),
+        ('[columns]\na = { type = "int8", dtype = "float32" }', "disagree"),
         ("[columns]\na = { default = 1 }", "with a type"),
         ('target = "b"\n[columns]\na = "int8"', "no column 'b'"),
         ("[csv]\nseperator = ';'", "Did you mean 'separator'"),
@@ -117,6 +120,8 @@ def test_variants_keep_fitted_state_and_the_original():
         schema.columns["age"] = None
     with pytest.raises(colds.SchemaError, match="Did you mean 'age'"):
         schema.drop("agee")
+    with pytest.raises(colds.SchemaError, match="no column 0"):
+        schema.select(0)
 
 
 def test_a_headerless_variant_cannot_swap_columns(write):

@@ -135,10 +135,14 @@ class Audio(Media):
         from colds.media import audio
 
         if isinstance(content, np.ndarray):
+            if content.ndim == 2 and len(content) < content.shape[1]:
+                raise DataError(f"{content.shape} is not (samples, channels). Transpose it.")
             return self._shaped(audio.to_mono(content), self._rate)
         return self._shaped(*audio.read_sound(content, self._rate, self.duration))
 
     def _shaped(self, samples: Values, rate: int | None) -> _Clip:
+        from colds.media import audio
+
         span, hop = self._span
         # Silence completes a clip that is too short for one step, so that it is not lost.
         length = max(len(samples), span)
@@ -148,6 +152,10 @@ class Audio(Media):
                     "an array has no sample rate, which duration needs; set sample_rate."
                 )
             length = max(round(self.duration * rate), 1)
+            if length > audio.MAX_SAMPLES:
+                raise SchemaError(
+                    f"duration={self.duration:g} seconds is over {audio.MAX_SAMPLES:,} samples."
+                )
         filled = 1 + max(min(len(samples), length) - span, 0) // hop
         values = samples[:length]
         if len(values) < length:

@@ -64,8 +64,8 @@ class Kind(Options):
             raise SchemaError(f"expr is SQL text or a Polars expression, not {show(self.expr)}.")
         if isinstance(self.default, list):
             self._set("default", tuple(self.default))
-        elif hasattr(self.default, "item"):
-            self._set("default", self.default.item())
+        elif hasattr(self.default, "tolist"):
+            self._set("default", self.default.tolist())
 
     def _check_default(self) -> None:
         """For kinds that can judge their default without a table."""
@@ -115,7 +115,7 @@ class Kind(Options):
             cells, trimmed = cells.cast(pl.String), False
         if cells.dtype == pl.String and not trimmed:
             cells = trim(cells)
-        cells = self.without_marks(cells, origin)
+        cells = self.without_marks(self._without_nan(cells), origin)
         values = self.convert(cells, origin)
         if not values.has_nulls():
             return values, []
@@ -124,11 +124,19 @@ class Kind(Options):
 
     def explain(self, cell: pl.Series, origin: Origin) -> str:
         """Why `read` refused this one cell."""
-        text = trim(cell) if cell.dtype == pl.String else cell
+        text = trim(cell) if cell.dtype == pl.String else self._without_nan(cell)
         if not self.without_marks(text, origin).has_nulls():
             return self.complaint(text[0], origin)
         found = "the cell is empty" if text.has_nulls() else f"{show(text[0])} means missing"
         return f"{found}, but a value is required. Give the column a default, or set nullable."
+
+    @property
+    def holds_nan(self) -> bool:
+        """If not, NaN in a typed table is NumPy's missing cell, and not the text "NaN"."""
+        return True
+
+    def _without_nan(self, cells: pl.Series) -> pl.Series:
+        return cells if self.holds_nan or not cells.dtype.is_float() else cells.fill_nan(None)
 
     def without_marks(self, cells: pl.Series, origin: Origin) -> pl.Series:
         return blank_marks(cells, self.na + origin.csv.na, origin.csv)

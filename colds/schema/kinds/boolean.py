@@ -21,6 +21,7 @@ USUAL_FALSE = ("false", "f", "no", "n", "0", "0.0")
 class Bool(Kind):
     type_name = "bool"
     repetitive = True
+    holds_nan = False
 
     true_values: Spellings = ()
     false_values: Spellings = ()
@@ -46,15 +47,19 @@ class Bool(Kind):
             return keep_where(true | false, true)
         declared = pl.Series(self.true_values or self.false_values)
         others = text.filter(~(true | false)).unique()
-        lookalikes = others.filter(_outline(others).is_in(_outline(declared).implode()))
+        doubtful = _outline(declared)
+        if not doubtful.is_in(["true", "false"]).any():
+            # A table that was scanned and written says `true`, which must not count as the rest.
+            doubtful.append(pl.Series(["true" if self.true_values else "false"]))
+        lookalikes = others.filter(_outline(others).is_in(doubtful.implode()))
         return keep_where(~text.is_in(lookalikes.implode()), true if self.true_values else ~false)
 
     def complaint(self, cell: Any, origin: Origin) -> str:
         if bool(self.true_values) != bool(self.false_values):
             return (
-                f"{show(cell)} differs only in case or punctuation from one of "
-                f"{show(list(self.true_values or self.false_values))}. If it means the same, add "
-                "it there; if not, list both true_values and false_values."
+                f"{show(cell)} is a truth itself, or differs only in case or punctuation from one "
+                f"of {show(list(self.true_values or self.false_values))}. If it means the same, "
+                "add it there; if not, list both true_values and false_values."
             )
         true, false = self.true_values or USUAL_TRUE[:-1], self.false_values or USUAL_FALSE[:-1]
         return (

@@ -67,6 +67,10 @@ class Column(Kind):
     def required(self) -> bool:
         return super().required and not self.impute
 
+    @property
+    def holds_nan(self) -> bool:
+        return self._table_dtype.is_float()
+
     def cell_dtype(self) -> pl.DataType:
         return self._table_dtype if self._table_dtype.is_numeric() else pl.String()
 

@@ -30,6 +30,8 @@ class File(Media):
     dtype: str | None = None
 
     def __post_init__(self) -> None:
+        if self.shape is not None and np.ndim(self.shape) == 0:
+            self._set("shape", (self.shape,))
         super().__post_init__()
         if self.decode is not None and not callable(self.decode):
             raise SchemaError(f"decode is a function of a file's bytes, not {show(self.decode)}.")

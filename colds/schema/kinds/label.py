@@ -11,7 +11,7 @@ import polars as pl
 from msgspec import Meta
 
 from colds.errors import SchemaError, nearest, show
-from colds.schema.cells import as_text
+from colds.schema.cells import as_text, keep_where
 from colds.schema.classes import ClassCounts, ValueClasses
 from colds.schema.csv_options import Spellings
 from colds.schema.kinds.base import Kind, Learner, Operand, Origin, Values, register
@@ -23,6 +23,7 @@ from colds.schema.options import Positive
 class Label(Kind):
     type_name = "label"
     repetitive = True
+    holds_nan = False
 
     classes: Spellings | None = None
     one_hot: bool = False
@@ -34,7 +35,7 @@ class Label(Kind):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.classes is not None:
-            names = tuple(map(str, self.classes))
+            names = tuple(map(str.strip, map(str, self.classes)))  # as cells are
             if len(set(names)) < len(names):
                 repeated = pl.Series(names).filter(pl.Series(names).is_duplicated())
                 raise SchemaError(f"classes holds {repeated[0]!r} twice.")
@@ -44,8 +45,12 @@ class Label(Kind):
     def convert(self, cells: pl.Series, origin: Origin) -> pl.Series:
         if self.separator and isinstance(cells.dtype, pl.List):
             # A lone separator for no labels: empty text would mean missing to the next reader.
-            joined = cells.cast(pl.List(pl.String)).list.join(self.separator)
-            return joined.replace("", self.separator)
+            lists = cells.cast(pl.List(pl.String))
+            if cells.dtype.inner.is_float():
+                lists = lists.list.eval(pl.element().str.strip_suffix(".0"))
+            torn = pl.element().str.strip_chars().str.contains(self.separator, literal=True)
+            joined = lists.list.join(self.separator).replace("", self.separator)
+            return keep_where(~lists.list.eval(torn).list.any(), joined)
         if self.separator or self._by_value is None:
             return as_text(cells)
         return self._by_value.spelled(cells)
@@ -55,6 +60,8 @@ class Label(Kind):
         return ValueClasses.of(self._names) if self.classes else None
 
     def complaint(self, cell: Any, origin: Origin) -> str:
+        if self.separator and isinstance(cell, pl.Series):
+            return f"a label in {show(cell)} holds the separator {self.separator!r}. Set another."
         return f"{show(cell)} is not a class name. For several labels in a cell, set separator."
 
     @property
@@ -67,7 +74,8 @@ class Label(Kind):
 
     def learner(self, target: bool) -> Learner:
         own_ids = target and not self._drops_rare
-        return ClassCounts(self._names_in, own_ids, self.max_classes, self.min_count)
+        by_value = not self.separator
+        return ClassCounts(self._names_in, own_ids, by_value, self.max_classes, self.min_count)
 
     def _names_in(self, values: pl.Series) -> pl.Series:
         if not self.separator:

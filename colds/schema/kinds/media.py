@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import string
 from collections.abc import Sequence
@@ -43,6 +44,8 @@ class Media(Kind):
     hosts: tuple[str, ...] = ()  # where URLs in cells may point, besides the root's own host
 
     def __post_init__(self) -> None:
+        if isinstance(self.default, os.PathLike):
+            self._set("default", os.fspath(self.default))
         for option in (self.path, self.default, *self.hosts):
             if isinstance(option, str) and has_password(option):
                 raise SchemaError(
@@ -50,6 +53,8 @@ class Media(Kind):
                     "Put it in root= instead."
                 )
         super().__post_init__()
+        if self.path == "":
+            raise SchemaError('path is a template such as "train/{id}.jpg", and cannot be empty.')
         if self.path is not None and self.expr is not None:
             raise SchemaError("path and expr both say how the column is built; keep one.")
 
@@ -70,6 +75,8 @@ class Media(Kind):
         named.remember_hosts(*self._own_hosts())
         if not isinstance(cells.dtype, pl.List | pl.Array):
             return self._convert_files(cells, origin)
+        if cells.dtype.inner.is_numeric():
+            return pl.Series(cells.name, dtype=pl.List(pl.String)).clear(cells.len())
         # An empty or missing sequence explodes to one null, and so stays unfit.
         frames = pl.DataFrame({"file": cells}).with_row_index().explode("file", empty_as_null=True)
         frames = frames.with_columns(self._convert_files(frames["file"], origin))
@@ -83,6 +90,8 @@ class Media(Kind):
             contents = cells.struct["bytes"]
             is_embedded = contents.is_not_null().any()
             cells = (contents if is_embedded else cells.struct["path"]).alias(cells.name)
+        if cells.dtype == pl.Object and all(isinstance(c, os.PathLike | None) for c in cells):
+            cells = pl.Series(cells.name, [cell and os.fspath(cell) for cell in cells], pl.String)
         if cells.dtype in (pl.Binary, pl.Object):
             return cells
         if cells.dtype.is_nested():
@@ -92,6 +101,15 @@ class Media(Kind):
             return (origin.root.rstrip("/") + "/" + cells).alias(cells.name)
         location = _locate(pl.first(), origin.root, self._allowed_hosts(origin))
         return cells.to_frame().select(location.alias(cells.name)).to_series()
+
+    def fill_missing(self, values: pl.Series, origin: Origin) -> pl.Series:
+        default = self._default_value(origin)
+        if default is not None and default.dtype != values.dtype:
+            raise SchemaError(
+                f"default={show(self.default)} cannot stand among cells that are {values.dtype}, "
+                "as lists of files and files' bytes are. Set valid=True instead."
+            )
+        return super().fill_missing(values, origin)
 
     def _own_hosts(self) -> list[str]:
         """`hosts`, and those that `path` and `default` spell out."""
@@ -105,6 +123,8 @@ class Media(Kind):
         return [*self._own_hosts(), host_of(origin.root) or "", *earlier]
 
     def complaint(self, cell: Any, origin: Origin) -> str:
+        if isinstance(cell, pl.Series) and (cell.dtype.is_nested() or cell.dtype.is_numeric()):
+            return "holds numbers, not files. Declare it with pixels=Array(...), or as an Array."
         allowed = self._allowed_hosts(origin)
         cells = list(cell) if isinstance(cell, list | pl.Series) else [cell]
         cells = [item.get("path") if isinstance(item, dict) else item for item in cells]

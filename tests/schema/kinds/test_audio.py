@@ -271,6 +271,16 @@ def test_wrong_options(options, message):
         colds.Audio(**options)
 
 
+def test_an_array_with_channels_first_is_not_read_as_one_sample():
+    with pytest.raises(colds.DataError, match="Transpose"):
+        colds.Audio().decode_file(np.zeros((1, 500)))
+
+
+def test_a_duration_past_the_limit_is_refused():
+    with pytest.raises(colds.SchemaError, match="268,435,456"):
+        load(colds.Audio(duration=1e6), encoded([0.5]))
+
+
 def test_without_the_extra_the_message_gives_the_command():
     program = "import sys, colds; sys.modules['soxr'] = None; colds.Audio().decode_file(b'')"
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

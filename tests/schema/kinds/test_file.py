@@ -75,7 +75,7 @@ def test_unequal_shapes_are_an_error(load):
 
 
 def test_a_missing_file_is_zeros(load):
-    kind = colds.File(shape=(2,), dtype="int8", valid=True)
+    kind = colds.File(shape=2, dtype="int8", valid=True)
     batch = load(kind, npy(np.ones(2)), None)
     assert (batch["x"].tolist(), batch["x_valid"].tolist()) == ([[1, 1], [0, 0]], [True, False])
     np.testing.assert_array_equal(load(kind, None)["x"], np.zeros((1, 2), np.int8), strict=True)
