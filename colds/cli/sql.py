@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import re
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,6 +20,7 @@ from colds.errors import SchemaError
 if TYPE_CHECKING:
     import polars as pl
 
+    from colds.jobs.query import Result
     from colds.schema.schema import Schema
 
 Formulas = Literal["refuse", "escape", "keep"]
@@ -66,24 +69,47 @@ def sql(
     path = None if out is None else local_output(out)
     if path:
         require_format(path)
-    with progress("Running the query"):
-        result = run_query(_text_of(query), _tables(tables or [], schemas or []), root)
-        if path:
-            result.refuse_embedded()
-            export(result.seen_from(files.parent(files.absolute(path))), path, formulas)
-        elif not (as_csv or as_json):
-            shown = result.frame.head(rows + 1).collect()
-    if path:
+    run = partial(run_query, _text_of(query), _tables(tables or [], schemas or []), root)
+
+    def write(result: Result, path: Path) -> None:
+        result.refuse_embedded()
+        export(result.seen_from(files.parent(files.absolute(path))), path, formulas)
+        try:
+            result.confirm()
+        except BaseException:
+            path.unlink()
+            raise
+
+    def emit_all(result: Result) -> None:
+        frame = result.seen_from(files.absolute("."))
+        emit_as(frame, ".csv" if as_csv else ".jsonl", formulas, result.confirm)
+
+    def first_rows(result: Result) -> pl.DataFrame:
+        shown = result.frame.head(rows + 1).collect()
+        result.confirm()
+        return shown
+
+    if as_csv or as_json:
+        run(emit_all)
+    elif path:
+        with progress("Running the query"):
+            # A file that is there already is replaced only by a result that is sure.
+            run(partial(write, path=path), guess=not os.path.lexists(path))
         note(f"Wrote {out}.")
-    elif as_csv or as_json:
-        emit_as(result.seen_from(files.absolute(".")), ".csv" if as_csv else ".jsonl", formulas)
     else:
+        with progress("Running the query"):
+            shown = run(first_rows)
         emit_table(shown.head(rows))
         if shown.height > rows:
             note(f"There are more than these {rows:,} rows. For all, use -o, --csv or --json.")
 
 
-def emit_as(frame: pl.LazyFrame, ending: str, formulas: Formulas = "refuse") -> None:
+def emit_as(
+    frame: pl.LazyFrame,
+    ending: str,
+    formulas: Formulas = "refuse",
+    confirm: Callable[[], None] = lambda: None,
+) -> None:
     """Through a file, so that a query that fails halfway prints nothing."""
     from colds.jobs.export import export
 
@@ -91,6 +117,7 @@ def emit_as(frame: pl.LazyFrame, ending: str, formulas: Formulas = "refuse") -> 
         path = Path(folder, "result" + ending)
         with progress("Running the query"):
             export(frame, path, formulas)
+            confirm()
         with path.open("rb") as lines:
             emit_document(lines)
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import polars as pl
 
@@ -13,9 +14,14 @@ from colds import files
 from colds.errors import SchemaError
 from colds.jobs.cells import file_kinds
 from colds.schema.schema import Schema
+from colds.table.inference import WrongGuessError
+from colds.table.one_pass import Guessed
 from colds.table.scan import lazy_table
 from colds.table.sources import Table, open_table
 from colds.table.sql import sql
+
+Tables = Mapping[str, tuple[list[str], Schema | None]]
+Used = TypeVar("Used")
 
 _SAMPLE_ROWS = 200
 _TEXT = (pl.String, pl.List(pl.String))
@@ -27,6 +33,12 @@ class Result:
     folder: str | None  # where its relative paths start; None if no table has any
     declared: Collection[str]  # the columns that a schema says are paths
     embedded: list[pl.LazyFrame]  # the names of files that lie inside a table, a column each
+    guesses: list[Guessed]
+
+    def confirm(self) -> None:
+        """To be called once the rows are made, before anybody sees them."""
+        for guess in self.guesses:
+            guess.confirm()
 
     def seen_from(self, folder: str) -> pl.LazyFrame:
         """The rows, with paths that start at another folder."""
@@ -49,17 +61,37 @@ class Result:
 
 
 def run_query(
-    query: str, tables: Mapping[str, tuple[list[str], Schema | None]], root: str | None = None
-) -> Result:
+    query: str, tables: Tables, root: str | None, use: Callable[[Result], Used], guess: bool = True
+) -> Used:
+    """What `use` makes of the query, which must `confirm` the result.
+
+    Types that no schema gives are guessed from the first rows, so that one reading mostly does. If
+    a later cell proves a guess wrong, `use` is called again with the types that all cells have.
+    """
+    if guess:
+        guesses: list[Guessed] = []
+        try:
+            return use(_result(query, tables, root, guesses))
+        except (WrongGuessError, SchemaError, pl.exceptions.PolarsError):
+            if not guesses:
+                raise
+    return use(_result(query, tables, root, None))
+
+
+def _result(query: str, tables: Tables, root: str | None, guesses: list[Guessed] | None) -> Result:
     """Paths in the query start at `root`, or at the folder of the first table that has any."""
     frames, folder, declared = {}, None, set[str]()
     embedded: list[pl.LazyFrame] = []
     for name, (sources, schema) in tables.items():
-        table = open_table(sources, schema, root)
+        table = open_table(sources, schema, root, guess=guesses is not None)
+        frame_of: Callable[[Table], pl.LazyFrame] = lazy_table
+        if guesses is not None and table.guess and table.guess.forms:
+            guesses.append(Guessed(table.guess))
+            frame_of = guesses[-1].frame
         media = set(file_kinds(table.schema))
         pieces = []
         for start, piece in _by_folder(table):
-            frame = lazy_table(piece)
+            frame = frame_of(piece)
             sample = _sample(frame)
             inside = {key for key, cells in sample.items() if cells.str.contains(files.MARK).any()}
             paths = {*media, *_path_columns(sample, start)} - inside
@@ -69,7 +101,7 @@ def run_query(
             declared |= media - inside
             embedded += [_single_cells(pieces[-1], column) for column in inside]
         frames[name] = pl.concat(pieces) if len(pieces) > 1 else pieces[0]
-    return Result(sql(query, **frames), folder, declared, embedded)
+    return Result(sql(query, **frames), folder, declared, embedded, guesses or [])
 
 
 def as_written(frame: pl.LazyFrame, table: Table) -> pl.LazyFrame:

@@ -36,7 +36,7 @@ def expected_of(schema: Schema) -> Expected:
         schema.csv,
         names,
         None if schema.csv.header or not read else sum(map(_width, read.values())),
-        bool(read) and all(kind.default is not None for kind in read.values()),
+        bool(read) and not any(kind.required for kind in read.values()),
         [name for name, kind in read.items() if kind.stored.fields != 1],
         {name: _width(read[name]) for name in schema.targets if name in read},
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -16,11 +16,12 @@ from colds.forks import refuse_forked
 from colds.schema.csv_options import CsvOptions
 from colds.schema.kinds.base import Origin
 from colds.schema.schema import Location, Schema
+from colds.table.csv import CsvReader
 from colds.table.csv.guess import guess_options
 from colds.table.formats import open_reader
 from colds.table.formats.base import Expected, Reader
 from colds.table.formats.memory import MemoryReader
-from colds.table.inference import column_types
+from colds.table.inference import Survey
 from colds.table.match import Match, expected_of, match
 from colds.table.packs import open_pack
 from colds.table.shards import shape_of
@@ -47,6 +48,7 @@ class Table:
     schema: Schema
     parts: list[Part]
     undeclared: dict[str, pl.DataType]
+    guess: Survey | None = None  # where the types come from the first rows alone
 
     @property
     def names(self) -> list[str]:
@@ -73,8 +75,12 @@ def open_table(
     root: Location | None = None,
     *,
     repeatable: bool = False,
+    guess: bool = False,
 ) -> Table:
-    """`repeatable` refuses a query whose rows another process would not get too."""
+    """`repeatable` refuses a query whose rows another process would not get too.
+
+    With `guess` and no schema, the types come from the first rows, and reading checks them.
+    """
     refuse_forked()
     if not isinstance(schema, Schema | None):
         raise SchemaError(f"schema must be a Schema, not {type(schema).__name__}; see Schema.load.")
@@ -98,10 +104,14 @@ def open_table(
     for item in items:
         like = readers[-1] if readers else None
         readers.append(open_reader(item, expected, like) if isinstance(item, str) else item)
+    survey = None
     if schema is None:
-        schema = column_types([reader for reader in readers if reader.text], expected.csv)
+        survey = Survey([each for each in readers if isinstance(each, CsvReader)], expected.csv)
+        if not guess:
+            survey.complete()
+        schema = survey.schema(guess)
     parts = list(_parts(readers, schema, root))
-    return Table(schema, parts, _undeclared(parts))
+    return Table(schema, parts, _undeclared(parts), survey if guess else None)
 
 
 def flatten(source: Source) -> list[Source]:
@@ -137,6 +147,7 @@ def _parts(readers: list[Reader], schema: Schema, root: Location | None) -> Iter
             header = (reader.text, tuple(fields), reader.text or tuple(fields.values()))
             if header not in matches or matches[header].absent:
                 matches[header] = match(schema, reader)
+                _keep_element_order(matches[header], matches.values())
             found = matches[header]
         if root is None and reader.location is not None:
             start = files.parent(reader.location)
@@ -145,6 +156,14 @@ def _parts(readers: list[Reader], schema: Schema, root: Location | None) -> Iter
             start = files.absolute(root or scanned_at or ".")
         origin = Origin(schema.csv, start, scanned=reader.location is None)
         yield Part(reader, origin, found)
+
+
+def _keep_element_order(found: Match, earlier: Collection[Match]) -> None:
+    """Fields that an earlier file has in another order still give an array the same elements."""
+    for name in found.spread:
+        own = set(found.fields[name])
+        alike = (each.fields[name] for each in earlier if name in each.spread)
+        found.fields[name] = next(fields for fields in alike if set(fields) == own)
 
 
 def _undeclared(parts: list[Part]) -> dict[str, pl.DataType]:

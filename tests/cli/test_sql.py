@@ -144,3 +144,22 @@ def test_a_remote_table_s_paths_become_urls_without_its_token(run, web, write):
     ran = run("sql", "select * from t where file = 'img/0.npy'", *table, "--csv")
     assert ran.out == f"file\n{web.url}/img/0.npy\n"
     assert "secret" not in run("check", table[0][2:], *table[1:], "--json").out
+
+
+@pytest.mark.parametrize(
+    ("late", "query", "rows"),
+    [
+        ("0.5", "select sum(a) as x from t", [{"x": 30_000.5}]),
+        ("007", "select min(a) as x from t", [{"x": "007"}]),
+        ("007", "select a as x from t where a = '007'", [{"x": "007"}]),
+        ("007", "select a as x from t limit 1", [{"x": "1"}]),
+        ("", "select count(a) as x from t", [{"x": 30_000}]),
+    ],
+)
+def test_a_late_value_decides_a_type(run, monkeypatch, late, query, rows):
+    monkeypatch.setattr("colds.table.csv.reader.BLOCK_BYTES", 10_000)
+    Path("late.csv").write_text("a,b\n" + "1,x\n" * 30_000 + f"{late},x\n")
+    assert run("sql", query, "t=late.csv", "--json").rows == rows
+    for _ in ("new", "there already"):
+        assert run("sql", query, "t=late.csv", "-o", "late.parquet").status == 0
+        assert pl.read_parquet("late.parquet").to_dicts() == rows

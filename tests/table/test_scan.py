@@ -315,3 +315,15 @@ def test_real_windows_file_with_short_rows(data):
 def test_real_parquet_agrees_with_pyarrow(data):
     for path in (data / "parquet/apache").glob("*.parquet"):
         assert colds.scan(path).collect().equals(pl.DataFrame(pq.read_table(path))), path
+
+
+def test_shards_may_order_an_arrays_columns_differently(write):
+    shards = [write("f,g\n1,2\n", "a.csv"), write("g,f\n2,1\n", "b.csv")]
+    table = colds.scan(shards, Schema({"x": colds.Array(2)})).collect()
+    assert table["x"].to_list() == [[1, 2], [1, 2]]
+
+
+def test_a_row_of_missing_cells_stays_where_none_is_required(write):
+    schema = Schema({"x": Column(nullable=True), "y": Column(valid=True)})
+    rows = colds.scan(write("x,y\n1,2\n,\n3,4\n"), schema).collect().rows()
+    assert rows == [(1, 2), (None, None), (3, 4)]

@@ -18,7 +18,7 @@ from colds.schema.kinds.column import DTYPES, Column
 from colds.schema.kinds.image import Image
 from colds.schema.kinds.label import Label
 from colds.table.csv.guess import SURE_MARKS
-from colds.table.inference import type_name
+from colds.table.forms import type_name
 
 Choice = tuple[Kind, str]
 

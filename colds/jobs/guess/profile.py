@@ -14,7 +14,7 @@ from colds.schema.csv_options import CsvOptions
 from colds.schema.kinds.base import Origin
 from colds.schema.times import to_times
 from colds.table.csv.guess import MARKS
-from colds.table.inference import Form, forms_of, in_plain_notation
+from colds.table.forms import Form, forms_of, in_plain_notation
 
 MOST_CLASSES = 1000
 

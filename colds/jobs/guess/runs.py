@@ -11,7 +11,7 @@ import polars as pl
 
 from colds.jobs.guess.kinds import SMALLEST_SIDE, square_side
 from colds.schema.cells import as_text, trim
-from colds.table.inference import Form, forms_of
+from colds.table.forms import Form, forms_of
 
 _ROWS = 200
 _SHORTEST = 256  # unless they are pixels, fewer columns than this keep their own names

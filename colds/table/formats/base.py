@@ -27,7 +27,7 @@ class Expected:
     csv: CsvOptions
     names: Sequence[str] = ()  # header names that the schema looks for; empty without a schema
     width: int | None = None  # fields in a record, where the schema counts them (no header)
-    empty_rows: bool = False  # a row of separators alone is data: every column has a default
+    empty_rows: bool = False  # a row of separators alone is data: no column requires a value
     arrays: Sequence[str] = ()  # columns that are spread over fields, or else one field of lists
     targets: Mapping[str, int] = field(default_factory=dict)  # fields that each takes, for hints
 
