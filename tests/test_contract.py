@@ -182,3 +182,30 @@ def test_keys_sorted_as_text_do_not_scramble_an_array():
         colds.parse(dict(sorted(row.items())), schema)
     named = Schema({"x": colds.Array(columns=list(row))})
     assert colds.parse(dict(sorted(row.items())), named)["x"].tolist() == [list(range(11))]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells"),
+    [
+        (Column("int64"), [2**53 + 1, 2.0]),
+        (Column("float64", default=0), [1.234, "2,5", None, 3]),
+        (Column("string", default="none"), [7, float("nan"), True, "a", 2.5]),
+        (Label(classes=["1", "a", "true"], default="a"), [True, 1, float("nan"), "a"]),
+        (colds.Array(2, separator=" "), [[1, 2.5], "3,5 4"]),
+    ],
+)
+def test_a_served_row_does_not_depend_on_the_types_in_other_rows(kind, cells):
+    schema = Schema({"x": kind}, decimal=",", thousands=".", separator=";")
+    alone = [colds.parse({"x": cell}, schema)["x"].tolist()[0] for cell in cells]
+    assert colds.parse([{"x": cell} for cell in cells], schema)["x"].tolist() == alone
+
+
+def test_a_bad_cell_among_other_types_is_located():
+    with pytest.raises(colds.DataError, match="row 2, column 'x': 'one'"):
+        colds.parse([{"x": "1"}, {"x": 1}, {"x": "one"}], Schema({"x": "int8"}))
+
+
+@pytest.mark.parametrize("rows", [None, pl.LazyFrame({"x": [1]})])
+def test_parse_says_what_rows_are(rows):
+    with pytest.raises(colds.SchemaError, match="lines, dicts or a table"):
+        colds.parse(rows, Schema({"x": "int8"}))

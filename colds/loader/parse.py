@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, cast
@@ -17,7 +18,7 @@ from colds.forks import refuse_forked
 from colds.loader.layout import Arrays, Layout
 from colds.loader.media import MediaColumns
 from colds.loader.request import Cells, Form, cells_of, matched
-from colds.schema.kinds.base import Origin
+from colds.schema.kinds.base import Kind, Origin
 from colds.schema.kinds.media import Media
 from colds.schema.schema import Location, Schema
 from colds.table.convert import Converter
@@ -41,6 +42,8 @@ def parse(rows: Rows, schema: Schema, *, root: Location | None = None) -> Any:
         raise SchemaError(f"schema must be a Schema, not {type(schema).__name__}; see Schema.load.")
     if hasattr(rows, "__arrow_c_stream__") and hasattr(rows, "columns"):
         rows = pl.DataFrame(rows).to_dicts()
+    if not isinstance(rows, Iterable):
+        raise SchemaError(f"rows are lines, dicts or a table in memory, not {type(rows).__name__}.")
     items: list[Any] = [rows] if isinstance(rows, str | bytes | Mapping) else list(rows)
     if not items:
         raise DataError("there are no rows to parse.")
@@ -93,11 +96,20 @@ class _Plan:
         if types <= {str}:
             return pl.Series(name, cells, dtype=pl.String)
         try:
+            if len(types) > 1 and _would_blend(cells, types) and (kind := self._kind_of(name)):
+                return _read_by_type(name, cells, kind, self.converter.part.origin)
             return pl.Series(name, cells, strict=len(types) == 1 and list not in types)
         except (TypeError, OverflowError, pl.exceptions.PolarsError):
             raise DataError(
                 f"{show(cells)} cannot be the cells of one column.", column=name
             ) from None
+
+    def _kind_of(self, field: str) -> Kind | None:
+        found, schema = self.converter.part.match, self.converter.table.schema
+        name = next((name for name, fields in found.fields.items() if field in fields), None)
+        if name is None:
+            return None
+        return schema[name].stored.element if name in found.spread else schema[name].stored
 
     def _decode(
         self, media: MediaColumns, columns: Columns, given: dict[str, dict[int, Any]], height: int
@@ -120,6 +132,29 @@ def _plain(cell: Any) -> Any:
     if isinstance(cell, list | tuple):
         return [_plain(item) for item in cell]
     return cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell
+
+
+def _would_blend(cells: list[Any], types: set[type]) -> bool:
+    """Whether one dtype for all these cells could change some: 1.234 to text, True to 1."""
+    if types == {int, float}:
+        return any(type(cell) is int and abs(cell) > 2**53 for cell in cells)
+    return all(kind.__module__ in ("builtins", "datetime", "decimal") for kind in types)
+
+
+def _read_by_type(name: str, cells: list[Any], kind: Kind, origin: Origin) -> pl.Series:
+    """Table values, as each cell would give alone. Reading them again changes nothing."""
+    rows_of = defaultdict(list)
+    for row, cell in enumerate(cells):
+        rows_of[type(cell)].append(row)
+    parts = []
+    for of_type, rows in rows_of.items():
+        alike = pl.Series([cells[row] for row in rows], strict=of_type is not list)
+        values, unfit = kind.read(alike, origin)
+        for at in unfit[:1]:
+            raise DataError(kind.explain(alike[at : at + 1], origin), row=rows[at], column=name)
+        parts.append(values)
+    places = np.argsort([row for rows in rows_of.values() for row in rows])
+    return pl.concat(parts).gather(places).alias(name)
 
 
 @lru_cache(maxsize=64)

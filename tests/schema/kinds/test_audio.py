@@ -180,6 +180,17 @@ def test_clips_are_padded_to_the_longest():
     assert batch["clip_valid"].tolist() == [[True] * 3, [True, True, False]]
 
 
+@pytest.mark.parametrize("options", [{}, {"log_mel": "vggish"}, {"valid": True}])
+def test_clips_are_padded_after_a_transform(options):
+    clips = [encoded(tone(16000, 0.1)), encoded(tone(16000, 0.2)), None][: 2 + ("valid" in options)]
+    schema = colds.Schema({"clip": colds.Audio(**options)})
+    doubled = colds.Loader(
+        {"clip": clips}, schema, transform=lambda row, _: row | {"clip": 2 * row["clip"]}
+    )
+    plain = colds.Loader({"clip": clips}, schema).peek()
+    np.testing.assert_equal(doubled.peek(), plain | {"clip": 2 * plain["clip"]})
+
+
 def test_duration_cuts_and_pads():
     kind = colds.Audio(sample_rate=1000, duration=0.003)
     clips = encoded([0.5] * 4, 1000), encoded([0.25] * 2, 1000)
