@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -17,6 +17,8 @@ class Behind(NamedTuple):
 
     queries: Sequence[pl.LazyFrame] = ()  # that the source reads
     root: str | None = None  # where paths start that it leaves relative, having no schema
+    # Each raises if a schema would read the files otherwise than the source has, having none.
+    checks: Sequence[Callable[[Any], None]] = ()
 
 
 def lazy_frame(

@@ -89,6 +89,7 @@ class Plan:
     # Queries that `scan` or `features` has wrapped. Their rows are fixed in this process only.
     wrapped: list[pl.LazyFrame] = field(default_factory=list)
     roots: set[str | None] = field(default_factory=set)  # of each source's relative paths
+    checks: list[Any] = field(default_factory=list)  # as in `Behind`
 
     @property
     def root(self) -> str | None:
@@ -183,10 +184,11 @@ class _Reader:
     def _leaf(self) -> Order:
         """A wrapped query comes in one order on every run, but maybe in one that nobody meant."""
         node = self._node()
-        queries, root = behind_scan(
+        queries, root, checks = behind_scan(
             node.options[0] if type(node).__name__ == "PythonScan" else None
         )
         self.plan.roots.add(root)
+        self.plan.checks += checks
         self.plan.wrapped += queries
         return Order(exact=True, meant=all(read_plan(query).order.meant for query in queries))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from colds.errors import DataError, SchemaError, Skips
 from colds.schema.schema import Location, Schema
 from colds.table.io_source import Behind, frame_of, lazy_frame
 from colds.table.plan import read_plan
+from colds.table.reread import require_same_reading
 from colds.table.sources import Source, Table, open_table
 from colds.table.stream import table_dtypes, typed_frames
 
@@ -35,11 +37,13 @@ def scan(
     if schema is None and isinstance(source, pl.LazyFrame | pl.DataFrame):
         return source.lazy()
     table = open_table(source, schema, root)
+    if schema is not None:
+        return lazy_table(table, max_errors=max_errors)
     # Without a schema no column is known to hold paths, so whoever reads on needs their start.
     start, *others = {part.origin.root for part in table.parts}
-    return lazy_table(
-        table, max_errors=max_errors, root=start if schema is None and not others else None
-    )
+    check = partial(require_same_reading, table, lazy_table)
+    behind = Behind(table.queries, None if others else start, [check])
+    return lazy_table(table, max_errors=max_errors, behind=behind)
 
 
 def lazy_table(
@@ -48,12 +52,12 @@ def lazy_table(
     *,
     max_errors: int = 0,
     check_classes: bool = False,
-    root: str | None = None,
+    behind: Behind | None = None,
 ) -> pl.LazyFrame:
     return lazy_frame(
         table_dtypes(table, table.names if names is None else names),
         lambda needed: typed_frames(table, needed, Skips(max_errors), check_classes=check_classes),
-        Behind(table.queries, root),
+        behind or Behind(table.queries),
     )
 
 

@@ -24,6 +24,7 @@ from colds.table.formats.memory import MemoryReader
 from colds.table.inference import Survey
 from colds.table.match import Match, expected_of, match
 from colds.table.packs import open_pack
+from colds.table.plan import read_plan
 from colds.table.shards import shape_of
 
 # A file, folder, glob, pack or URL; a Polars, Arrow or pandas table; a dict of arrays; or a list.
@@ -111,7 +112,10 @@ def open_table(
             survey.complete()
         schema = survey.schema(guess)
     parts = list(_parts(readers, schema, root))
-    return Table(schema, parts, _undeclared(parts), survey if guess else None)
+    table = Table(schema, parts, _undeclared(parts), survey if guess else None)
+    for check in {check for query in table.queries for check in read_plan(query).checks}:
+        check(schema)
+    return table
 
 
 def flatten(source: Source) -> list[Source]:
