@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import sys
 import tomllib
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import colds
 from colds.cli.options import (
     MaxErrors,
     Root,
     SchemaName,
     Sources,
+    is_pack,
     local_output,
     naming_csv_options,
-    schema_for,
 )
 from colds.cli.terminal import counted, emit_document, emit_table, note, progress
 from colds.errors import SchemaError
+
+if TYPE_CHECKING:
+    from colds.schema.schema import Schema
 
 
 def infer(
@@ -97,9 +102,21 @@ def head(
     from colds.table.sources import open_table
 
     with progress("Reading the table"):
-        table = open_table(sources, schema_for(sources, schema, root), root)
+        found = _for_first(rows, sources, root) if schema is None else colds.Schema.load(schema)
+        table = open_table(sources, found, root)
         frame = as_written(lazy_table(table, max_errors=max_errors).head(rows), table).collect()
     if as_json:
         emit_as(frame.lazy(), ".jsonl")
     else:
         emit_table(frame)
+
+
+def _for_first(rows: int, sources: list[str], root: str | None) -> Schema:
+    from colds.jobs.infer import propose
+
+    # Bad rows are reported, or skipped, when they are read.
+    with naming_csv_options():
+        schema = propose(sources, root=root, max_errors=sys.maxsize, first_rows=rows).schema
+    if not is_pack(sources[0]):
+        note("No -s was given, so the schema is inferred from the first rows; see `colds infer`.")
+    return schema

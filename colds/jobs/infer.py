@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -13,12 +15,12 @@ import polars as pl
 from colds import files
 from colds.errors import DataError, SchemaError, Skips, nearest, show
 from colds.jobs.guess.kinds import Choice, choose, grid_kind
-from colds.jobs.guess.profile import Grid, Profile
-from colds.jobs.guess.runs import find_runs
+from colds.jobs.guess.profile import Cells, Grid, Profile
+from colds.jobs.guess.runs import Run, find_runs
 from colds.schema.schema import Location, Schema
 from colds.table.csv import header_key
 from colds.table.csv.guess import guess_options
-from colds.table.formats.base import Block
+from colds.table.formats.base import Block, Grouped, Wanted
 from colds.table.packs import open_pack
 from colds.table.shards import blocks_of
 from colds.table.sources import Part, Source, Table, flatten, open_table
@@ -57,9 +59,10 @@ def propose(
     *,
     root: Location | None = None,
     max_errors: int = 0,
+    first_rows: int | None = None,
     **csv_options: Any,
 ) -> Proposal:
-    """What `infer` finds, and why."""
+    """What `infer` finds, and why. With `first_rows`, an unfitted schema for at least so many."""
     sources = flatten(source)
     paths = [os.fspath(item) for item in sources if isinstance(item, str | os.PathLike)]
     for pack in filter(None, map(open_pack, paths)):
@@ -73,7 +76,8 @@ def propose(
     asked = [target] if isinstance(target, str) else list(target or ())
     targets = [name if name in names else keys.get(header_key(name), name) for name in asked]
 
-    choices = _choices(table, names, targets, max_errors, notes)
+    survey = partial(_survey, table, max_errors=max_errors, first_rows=first_rows)
+    choices, profiles = _choices(table, names, targets, survey, notes)
     for name in targets:
         if name not in choices:
             hint = nearest(name, choices) or f" It has {show(list(choices))}."
@@ -86,7 +90,20 @@ def propose(
     }
     schema = Schema(kinds, targets[0] if isinstance(target, str) else targets, **csv_options)
     reasons = {name: reason for name, (_, reason) in choices.items()}
-    return Proposal(schema.fit(sources, root=root, max_errors=max_errors), reasons, notes)
+    if first_rows is None:
+        seen = _distinct_cells(schema, profiles)
+        schema = schema.fit(sources if seen is None else seen, root=root, max_errors=max_errors)
+    return Proposal(schema, reasons, notes)
+
+
+def _distinct_cells(schema: Schema, profiles: dict[str, Profile]) -> pl.DataFrame | None:
+    """A small table that gives the same classes as the source, and so spares a second reading."""
+    waiting = {name: profiles[name] for name in schema.batched if schema[name].needs_fit}
+    if not waiting or any(each.dtype is not None or not each.distinct for each in waiting.values()):
+        return None
+    cycles = {name: itertools.cycle(each.distinct or ()) for name, each in waiting.items()}
+    height = max(len(each.distinct or ()) for each in waiting.values())
+    return pl.DataFrame({name: [*itertools.islice(c, height)] for name, c in cycles.items()})
 
 
 def _shared_names(parts: list[Part], notes: list[str]) -> list[str]:
@@ -104,35 +121,25 @@ def _shared_names(parts: list[Part], notes: list[str]) -> list[str]:
     return names
 
 
-def _blocks(table: Table, wanted: dict[str, pl.DataType]) -> Iterator[tuple[Part, Block]]:
-    def parse(task: tuple[Part, Callable[[], Block]]) -> tuple[Part, Block]:
-        return task[0], task[1]()
-
-    tasks = (
-        (run[0], block)
-        for run in table.runs()
-        for block in blocks_of([part.reader for part in run], wanted)
-    )
-    with closing(map_ordered(parse, tasks, min(usable_cpus(), 4))) as blocks:
-        yield from blocks
-
-
 def _choices(
-    table: Table, names: list[str], targets: list[str], max_errors: int, notes: list[str]
-) -> dict[str, Choice]:
+    table: Table,
+    names: list[str],
+    targets: list[str],
+    survey: Callable[[Wanted, list[Run]], tuple[dict[str, Profile], list[Grid]]],
+    notes: list[str],
+) -> tuple[dict[str, Choice], dict[str, Profile]]:
     reader, named = (
         table.parts[0].reader,
         table.parts[0].origin.csv.header or not table.parts[0].reader.text,
     )
     fields = {name: reader.fields[name] for name in names}
-    first = next((parse().frame for parse in reader.blocks(fields)), pl.DataFrame())
-    runs = find_runs(first, targets)
-    profiles, grids = _survey(table, fields, runs, max_errors)
+    runs = find_runs(reader, fields, targets)
+    profiles, grids = survey(fields, runs)
     if not all(grid.sound for grid in grids):
         runs = [run for run, grid in zip(runs, grids, strict=True) if grid.sound]
-        profiles, grids = _survey(table, fields, runs, max_errors)
+        profiles, grids = survey(fields, runs)
 
-    starts = {run[0]: (run, grid) for run, grid in zip(runs, grids, strict=True)}
+    starts = {run.names[0]: (run.names, grid) for run, grid in zip(runs, grids, strict=True)}
     choices: dict[str, Choice] = {}
     for name in names:
         if name in starts:
@@ -148,28 +155,45 @@ def _choices(
             choices[name] = choice
         elif name in profiles:
             notes.append(f"{name!r} is left out: no kind holds {fields[name]}.")
-    return choices
+    return choices, profiles
 
 
 def _survey(
-    table: Table, fields: dict[str, pl.DataType], runs: list[list[str]], max_errors: int
+    table: Table, fields: Wanted, runs: list[Run], max_errors: int, first_rows: int | None
 ) -> tuple[dict[str, Profile], list[Grid]]:
-    in_runs = {name for run in runs for name in run}
+    in_runs = {name: run.dtype for run in runs for name in run.names}
+    wanted = Grouped({**fields, **in_runs})
+    wanted.groups = [run.names for run in runs]
     text = table.parts[0].reader.text
     profiles = {n: Profile(None if text else t) for n, t in fields.items() if n not in in_runs}
     grids = [Grid() for _ in runs]
+
+    def read(task: tuple[Part, Callable[[], Block]]) -> tuple[Part, Block, list[Cells]]:
+        block = task[1]()
+        return (
+            task[0],
+            block,
+            [p.distilled(block.frame[n], block.trimmed) for n, p in profiles.items()],
+        )
+
+    tasks = (
+        (parts[0], parse)
+        for parts in table.runs()
+        for parse in blocks_of([part.reader for part in parts], wanted)
+    )
     skips, rows = Skips(max_errors, log=False), 0
-    for part, block in _blocks(table, fields | dict.fromkeys(in_runs, pl.Float64())):
-        for fault in block.faults:
-            skips.add(fault)
-        rows += block.frame.height
-        cells = {column.name: column for column in block.frame}
-        for name, profile in profiles.items():
-            profile.add(cells[name].alias(""), part.origin)
-        for run, grid in zip(runs, grids, strict=True):
-            for dtype in {cells[name].dtype for name in run}:
-                alike = [cells[name] for name in run if cells[name].dtype == dtype]
-                grid.add_values(pl.concat(alike, rechunk=True), part.origin.csv)
+    with closing(map_ordered(read, tasks, min(usable_cpus(), 8))) as blocks:
+        for part, block, columns in blocks:
+            for fault in block.faults:
+                skips.add(fault)
+            for profile, cells in zip(profiles.values(), columns, strict=True):
+                profile.add(cells, part.origin)
+            for run, grid in zip(runs, grids, strict=True):
+                for values in run.values_in(block.frame):
+                    grid.add_values(values, part.origin.csv)
+            rows += block.frame.height
+            if first_rows is not None and rows > first_rows:
+                break
     if not rows:
         raise DataError("there are no rows to infer a schema from.", path=table.parts[0].path)
     return profiles, grids

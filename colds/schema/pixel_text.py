@@ -17,6 +17,12 @@ _LINE_FEED = 10
 _PAD = 4  # bytes of context before a delimiter: three digits, and proof that there is no fourth
 
 
+def parse_pixel_cells(cells: pl.Series, separator: str, width: int) -> Bytes | None:
+    """As `parse_pixel_rows`, for text without nulls."""
+    text = cells.alias("").str.join("\n").cast(pl.Binary).item() + b"\n"
+    return parse_pixel_rows(text, separator, len(cells), width)
+
+
 def parse_pixel_rows(text: bytes, separator: str, rows: int, width: int) -> Bytes | None:
     """`(rows, width)` values; None unless `text` is exactly such lines of numbers up to 255."""
     if len(separator.encode()) != 1 or separator.isdigit() or not text.endswith(b"\n"):

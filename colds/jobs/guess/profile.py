@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from colds.schema.cells import as_text, plain_numbers, trim
 from colds.schema.csv_options import CsvOptions
-from colds.schema.kinds.base import Origin
+from colds.schema.kinds.base import Origin, Values
+from colds.schema.pixel_text import parse_pixel_cells
 from colds.schema.times import to_times
 from colds.table.csv.guess import MARKS
-from colds.table.forms import Form, forms_of, in_plain_notation
+from colds.table.forms import Form, forms_of, in_plain_notation, plainly_typed
 
 MOST_CLASSES = 1000
 
@@ -25,25 +26,44 @@ _FORMATS = [day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S")]
 
 
 class Numbers:
-    def __init__(self) -> None:
-        self.lowest: list[float] = []  # the two smallest
+    def __init__(self, ranks_two: bool = True) -> None:
+        self._ranks_two = ranks_two
+        self.lowest: list[float] = []  # the smallest and, with `ranks_two`, the next
         self.highest = -math.inf
         self.whole = True
         self.single = True  # float32 gives back every value as it is written
 
     def add(self, values: pl.Series) -> None:
-        distinct = values.drop_nulls().unique().cast(pl.Float64)
-        finite = distinct.filter(distinct.is_finite())
-        self.whole &= len(finite) == len(distinct) and bool((finite == finite.floor()).all())
-        if len(finite):
-            self.lowest = sorted({*self.lowest, *finite.bottom_k(2)})[:2]
-            self.highest = max(self.highest, finite.top_k(1)[0])
-            if self.single:
-                again = finite.cast(pl.Float32).cast(pl.String).cast(pl.Float64)
-                self.single = bool((again == finite).all())
+        numbers = values.drop_nulls().to_numpy()
+        if numbers.dtype.kind not in "iu":
+            numbers = values.drop_nulls().cast(pl.Float64).to_numpy()
+            if not (finite := np.isfinite(numbers)).all():
+                numbers, self.whole = numbers[finite], False
+            self.whole = self.whole and bool((numbers == np.floor(numbers)).all())
+        if not len(numbers):
+            return
+        low, high = numbers.min(), numbers.max()
+        second = numbers.min(initial=high, where=numbers > low) if self._ranks_two else low
+        self.lowest = sorted({*self.lowest, float(low), float(second)})[:2]
+        self.highest = max(self.highest, float(high))
+        self.single = self.single and _fit_float32(numbers, max(-float(low), float(high)))
 
     def within(self, low: float, high: float) -> bool:
         return bool(self.lowest) and low <= self.lowest[0] and self.highest <= high
+
+
+def _fit_float32(numbers: Values, largest: float) -> bool:
+    """Any six digits do. Only numbers that have more are written out to see."""
+    if largest < 1e6:
+        if numbers.dtype.kind != "f":
+            return True
+        scale = 10.0 ** (6 - len(str(int(largest))))
+        numbers = numbers[np.rint(numbers * scale) / scale != numbers]
+    for some in (numbers[:100], numbers[100:]):
+        distinct = pl.Series(some).unique().cast(pl.Float64)
+        if not (distinct.cast(pl.Float32).cast(pl.String).cast(pl.Float64) == distinct).all():
+            return False
+    return True
 
 
 class Grid:
@@ -52,11 +72,14 @@ class Grid:
     def __init__(self, separator: str | None = None) -> None:
         self.separator = separator
         self.sizes: set[int] = set()
-        self.numbers = Numbers()
+        self.numbers = Numbers(ranks_two=False)
         self.gaps = False
         self.sound = True
 
     def add_cells(self, cells: pl.Series) -> None:
+        if self.separator and (pixels := self._as_pixels(cells, self.separator)) is not None:
+            self.add_values(pl.Series(pixels.ravel()))
+            return
         if self.separator == " ":
             cells = cells.str.replace_all(r"\s\s+", " ")
         if self.separator:
@@ -70,6 +93,13 @@ class Grid:
         if self.sound:
             self.add_values(cells.explode(empty_as_null=False))
 
+    def _as_pixels(self, cells: pl.Series, separator: str) -> Values | None:
+        size = min(self.sizes, default=cells[0].count(separator) + 1)
+        pixels = parse_pixel_cells(cells, separator, size)
+        if pixels is not None:
+            self.sizes.add(size)
+        return pixels
+
     def add_values(self, values: pl.Series, csv: CsvOptions | None = None) -> None:
         self.gaps |= values.has_nulls()
         if values.dtype == pl.String:
@@ -80,6 +110,14 @@ class Grid:
         self.sound &= values.dtype.is_numeric() or not len(values)
         if self.sound and len(values):
             self.numbers.add(values)
+
+
+class Cells(NamedTuple):
+    """One block of a column."""
+
+    values: pl.Series  # trimmed and not null; where they are few, without repeats
+    rows: int
+    empty: int
 
 
 class Profile:
@@ -98,16 +136,31 @@ class Profile:
         self.formats: list[str] | None = None  # the date formats that every cell fits
         self.grid: Grid | None = None
 
-    def add(self, cells: pl.Series, origin: Origin) -> None:
-        worded = isinstance(cells.dtype, pl.String | pl.Categorical | pl.Enum)
-        if worded:
-            cells = trim(cells.cast(pl.String))
-        self.rows += len(cells)
-        self.empty += cells.null_count()
-        cells = cells.drop_nulls()
+    def distilled(self, cells: pl.Series, trimmed: bool) -> Cells:
+        """The part of the work that any thread may do, in any order."""
+        cells, rows = cells.alias(""), len(cells)
+        if isinstance(cells.dtype, pl.Categorical | pl.Enum):
+            cells, trimmed = cells.cast(pl.String), False
+        empty, cells = cells.null_count(), cells.drop_nulls()
+        if cells.dtype != pl.String and not cells.dtype.is_numeric():
+            return Cells(cells, rows, empty)
+        # Many values are mostly distinct, and looking for twins then costs more than it saves.
+        values = cells if self.distinct is None else cells.unique(maintain_order=True)
+        if cells.dtype == pl.String and not trimmed:
+            written, values = values, trim(values)
+            if values.has_nulls():
+                empty += int(cells.is_in(written.filter(values.is_null()).implode()).sum())
+                values = values.drop_nulls()
+        return Cells(values, rows, empty)
+
+    def add(self, block: Cells, origin: Origin) -> None:
+        self.rows += block.rows
+        self.empty += block.empty
+        cells, worded = block.values, block.values.dtype == pl.String
         if worded or cells.dtype.is_numeric():
-            cells = cells.unique(maintain_order=True)
-            self._add_distinct(as_text(cells))
+            self._add_distinct(cells)
+        if worded and self._add_plain_numbers(cells, origin.csv):
+            return
         if worded:
             self.marks.update(cells.filter(marked := cells.is_in(list(MARKS))))
             cells = cells.filter(~marked)
@@ -115,7 +168,7 @@ class Profile:
             return
         if not self.samples:
             self._start(cells)
-        if len(self.samples) < _SAMPLES:
+        if len(self.samples) < _SAMPLES // 2:
             spread = cells.gather_every(len(cells) // _SAMPLES + 1)
             self.samples += [(cell, origin) for cell in spread.to_list()]
         if self.grid and self.grid.sound:
@@ -124,6 +177,14 @@ class Profile:
             self.numbers.add(cells)
         elif worded:
             self._add_text(cells, origin.csv)
+
+    def _add_plain_numbers(self, cells: pl.Series, csv: CsvOptions) -> bool:
+        """The quick way, for more of the numbers that the column has held so far."""
+        plain = csv.decimal == "." and not csv.thousands and len(self.samples) >= _SAMPLES // 2
+        numbers = plainly_typed(cells, self.forms) if plain and len(cells) else None
+        if numbers is not None:
+            self.numbers.add(numbers)
+        return numbers is not None
 
     def _start(self, cells: pl.Series) -> None:
         first = cells[0]
@@ -136,7 +197,7 @@ class Profile:
 
     def _add_distinct(self, distinct: pl.Series) -> None:
         if self.distinct is not None:
-            self.distinct.update(distinct.head(MOST_CLASSES + 1))
+            self.distinct.update(as_text(distinct.unique().head(MOST_CLASSES + 1)).to_list())
             if len(self.distinct) > MOST_CLASSES:
                 self.distinct = None
 

@@ -4,24 +4,52 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from colds.jobs.guess.kinds import SMALLEST_SIDE, square_side
 from colds.schema.cells import as_text, trim
+from colds.table.csv import CsvReader
+from colds.table.formats.base import Reader, Wanted
 from colds.table.forms import Form, forms_of
+from colds.table.io_source import pick
 
-_ROWS = 200
+_ROWS, _CELLS = 200, 400_000
+_BYTES_A_CELL = 8
 _SHORTEST = 256  # unless they are pixels, fewer columns than this keep their own names
 
 
-def find_runs(start: pl.DataFrame, apart: Collection[str]) -> list[list[str]]:
-    """`start` holds a table's first rows. Columns in `apart` join no run."""
-    start = start.head(_ROWS)
-    if start.width < SMALLEST_SIDE**2 or not start.height:
+class Run(NamedTuple):
+    names: tuple[str, ...]
+    dtype: pl.DataType  # that the first rows fit
+
+    def values_in(self, frame: pl.DataFrame) -> list[pl.Series]:
+        """The run's values, end to end for each dtype that they come in."""
+        first = frame[self.names[0]]
+        if self.names[1] not in frame:  # the reader has made an array of them
+            return [first.reshape((-1,))]
+        alike = defaultdict(list)
+        for column in map(frame.get_column, self.names):
+            alike[column.dtype].append(column)
+        return [pl.concat(columns, rechunk=True) for columns in alike.values()]
+
+
+def find_runs(reader: Reader, fields: Wanted, apart: Collection[str]) -> list[Run]:
+    """Judged from the first rows. Columns in `apart` join no run."""
+    if len(fields) < SMALLEST_SIDE**2:
         return []
+    rows = max(min(_ROWS, _CELLS // len(fields)), 2)
+    if isinstance(reader, CsvReader):
+        block = reader.start(rows * len(fields) * _BYTES_A_CELL)
+    else:
+        block = next((parse() for parse in reader.blocks(fields)), None)
+    if block is None or not block.frame.height:
+        return []
+    start = pick(block.frame, list(fields)).head(rows)
     cells = trim(pl.concat([as_text(column.alias("")) for column in start], rechunk=True))
     forms = np.bitwise_or.reduce(forms_of(cells).reshape(start.width, -1), axis=1)
     numeric = Form.EMPTY | Form.INTEGER | Form.FRACTION | Form.NOT_FINITE
@@ -49,5 +77,5 @@ def find_runs(start: pl.DataFrame, apart: Collection[str]) -> list[list[str]]:
             at_end = len(last) > 1 and (len(first) == 1 or last[-1] < first[-1])
             run = run[:-1] if at_end else run[1:]
         if len(run) >= _SHORTEST or (as_bytes and square_side(len(run))):
-            runs.append([names[index] for index in run])
+            runs.append(Run(tuple(names[i] for i in run), pl.UInt8() if as_bytes else pl.Float64()))
     return runs

@@ -16,7 +16,7 @@ from colds.schema.cells import keep_where, nulls, trim
 from colds.schema.kinds.base import Kind, Operand, Origin, Values, register
 from colds.schema.kinds.column import DTYPES, Column, NumberName
 from colds.schema.options import Positive
-from colds.schema.pixel_text import parse_pixel_rows
+from colds.schema.pixel_text import parse_pixel_cells
 
 
 @register
@@ -92,8 +92,7 @@ class Array(Kind):
         if isinstance(cells.dtype, pl.Array) and self._takes(cells.dtype.shape):
             return cells.reshape((-1,))
         if cells.dtype == pl.String and self.dtype == "uint8" and self.separator:
-            text = (cells.str.join("\n").cast(pl.Binary).item()) + b"\n"
-            pixels = parse_pixel_rows(text, self.separator, len(cells), self._size)
+            pixels = parse_pixel_cells(cells, self.separator, self._size)
             return None if pixels is None else pl.Series(pixels.ravel())
         return None
 

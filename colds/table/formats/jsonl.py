@@ -1,29 +1,51 @@
-"""JSON Lines: one object a line."""
+"""JSON Lines: one object a line.
+
+A piece whose values keep to the types seen so far goes to PyArrow (`json_arrow`). Any other is read
+object by object (`json_values`), which gives the same values and places the errors.
+"""
 
 from __future__ import annotations
 
 import itertools
-import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
-import msgspec
 import polars as pl
 
-from colds.errors import DataError, show
+from colds.errors import DataError
 from colds.files import display
-from colds.table.csv import header_key, stream
+from colds.table.csv import header_key, masks, stream
 from colds.table.formats.base import Block, Expected, Wanted
+from colds.table.formats.json_values import (
+    TEXT,
+    common,
+    dtype_of,
+    dtype_of_column,
+    final,
+    objects_in,
+    stored,
+)
 from colds.table.io_source import frame_of
+from colds.threads import map_ordered, usable_cpus
 
-_decode = msgspec.json.Decoder(dict[str, Any]).decode
-_TEXT = pl.String()
-BLOCK_BYTES = 2**20  # small, so that a block's Python objects stay in the CPU's cache
-_DEEPEST_LIST = 8
-# Whole numbers that a float64 holds too, so that they can share a column with fractions.
-_SMALL_INT = pl.Int32()
+BLOCK_BYTES = 4 * 2**20
+_START_BYTES = 2**16
+_FEWEST_BYTES_FOR_ARROW = 2**17  # less is not worth loading it
+
+Dtypes = dict[str, pl.DataType]
+
+
+class _Piece(NamedTuple):
+    data: bytes
+    line: int
+
+
+class _Seen(NamedTuple):
+    held: Dtypes  # what each key's values are
+    given: Dtypes  # what its field is to be
+    fault: DataError | None = None
 
 
 class JsonLinesReader:
@@ -31,148 +53,127 @@ class JsonLinesReader:
 
     text = False
 
-    def __init__(self, location: str, expected: Expected, block_bytes: int = BLOCK_BYTES) -> None:
+    def __init__(self, location: str, expected: Expected) -> None:
         self.location = location
-        self.block_bytes = block_bytes
         self._required = {*map(header_key, expected.names)}
         self._declared = self._required | {*map(header_key, expected.arrays)}
+        self._held: Dtypes = {}
         self.fields: Mapping[str, pl.DataType] = self._survey()
 
-    def _survey(self) -> dict[str, pl.DataType]:
-        found: dict[str, pl.DataType] = {}
-        first_fault = None
-        for line, lines in self._lines(2**16):
-            objects, _, faults = self._objects(line, lines)
-            first_fault = first_fault or next(iter(faults), None)
-            for key in dict.fromkeys(itertools.chain.from_iterable(objects)):
-                values: list[Any] = [item.get(key) for item in objects]
-                if header_key(key) in self._declared:  # where most are lists, all count as lists
-                    lists = [value for value in values if isinstance(value, list)]
-                    values = lists if 2 * len(lists) >= len(values) - values.count(None) else [""]
-                elif self._declared:
-                    values = [""]
-                found[key] = _common(found.get(key, pl.Null()), _dtype(values))
-            typed = {header_key(key) for key, dtype in found.items() if dtype != pl.Null}
-            if self._declared and self._required <= typed:
-                break
-        if not found:
-            raise first_fault or DataError("holds no JSON object.", path=display(self.location))
-        return {key: _final(dtype) for key, dtype in found.items()}
-
-    def _lines(self, first_size: int) -> Iterator[tuple[int, list[bytes]]]:
+    def _pieces(self, first_size: int) -> Generator[_Piece, None, None]:
         line = 1
-        sizes = itertools.chain([first_size], itertools.repeat(self.block_bytes))
+        sizes = itertools.chain([first_size], itertools.repeat(BLOCK_BYTES))
         try:
             with closing(stream.pieces(self.location, None, sizes)) as pieces:
-                for lines in map(bytes.splitlines, pieces):
-                    yield line, lines
-                    line += len(lines)
+                for data in pieces:
+                    yield _Piece(data, line)
+                    line += _line_count(data)
         except stream.RecordTooLongError as error:
             raise error.at(self.location, line) from None
 
-    def _objects(
-        self, first: int, lines: list[bytes]
-    ) -> tuple[list[dict[str, Any]], list[int], list[DataError]]:
-        try:
-            return list(map(_decode, lines)), list(range(first, first + len(lines))), []
-        except (ValueError, RecursionError):
-            pass
-        objects, numbers, faults = [], [], []
-        for number, text in enumerate(lines, first):
-            if text.strip():
-                try:
-                    objects.append(_lenient(text))
-                    numbers.append(number)
-                except DataError as error:
-                    faults.append(error.at(path=display(self.location), line=number))
-        return objects, numbers, faults
+    def _survey(self) -> Dtypes:
+        given: Dtypes = {}
+        fault = None
+        with closing(self._sightings()) as sightings:
+            for seen in sightings:
+                self._held, given = _merged(self._held, seen.held), _merged(given, seen.given)
+                fault = fault or seen.fault
+                typed = {header_key(key) for key, dtype in given.items() if dtype != pl.Null}
+                if self._declared and self._required <= typed:
+                    break
+        if not given:
+            raise (fault or DataError("holds no JSON object.")).at(path=display(self.location))
+        return {key: final(dtype) for key, dtype in given.items()}
+
+    def _sightings(self) -> Generator[_Seen, None, None]:
+        with closing(self._pieces(_START_BYTES)) as pieces:
+            yield from map(self._look, itertools.islice(pieces, 1))
+            yield from map_ordered(self._look, pieces, usable_cpus())
+
+    def _look(self, piece: _Piece) -> _Seen:
+        if (frame := _quickly(piece, self._held, others=False)) is not None:
+            held = {column.name: dtype_of_column(column) for column in frame}
+            return _Seen(held, {} if self._declared else held)
+        objects = objects_in(*piece)
+        seen = _Seen({}, {}, next(iter(objects.faults), None))
+        for key in dict.fromkeys(itertools.chain.from_iterable(objects.found)):
+            values = objects.values(key)
+            seen.held[key] = seen.given[key] = dtype_of(values)
+            if header_key(key) in self._declared:  # where most are lists, all count as lists
+                lists = [value for value in values if isinstance(value, list)]
+                listed = 2 * len(lists) >= len(values) - values.count(None)
+                seen.given[key] = dtype_of(lists) if listed else TEXT
+            elif self._declared:
+                seen.given[key] = TEXT
+        return seen
 
     def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
-        for line, lines in self._lines(self.block_bytes):
-            yield partial(self._block, line, lines, list(wanted))
+        expected = {key: self._expected(key, dtype) for key, dtype in wanted.items()}
+        # With no field wanted, one is still read: it counts the rows.
+        expected = expected or dict(itertools.islice(self._held.items(), 1))
+        for piece in self._pieces(BLOCK_BYTES):
+            yield partial(self._block, piece, list(wanted), expected)
 
-    def _block(self, first: int, lines: list[bytes], keys: list[str]) -> Block:
-        objects, numbers, faults = self._objects(first, lines)
-        columns = [self._column(key, [item.get(key) for item in objects]) for key in keys]
-        frame = frame_of(columns, len(objects))
+    def _expected(self, key: str, wish: pl.DataType) -> pl.DataType | None:
+        """The type in which PyArrow would give what the exact reading gives."""
+        held, field = final(self._held[key]), self.fields[key]
+        if header_key(key) not in self._declared:
+            return held if held in (field, pl.Int64, pl.Boolean) else None
+        if wish.is_numeric() and (held.is_numeric() or self._held[key] == pl.Null):
+            return pl.Float64() if wish.is_float() or held.is_float() else pl.Int64()
+        return held if isinstance(held, pl.List) == isinstance(field, pl.List) else None
+
+    def _block(self, piece: _Piece, keys: list[str], expected: Mapping[str, Any]) -> Block:
+        path, faults = display(self.location), list[DataError]()
+        if (frame := _quickly(piece, expected, others=True)) is not None:
+            columns, height = [self._as_field(frame[key]) for key in keys], frame.height
+        else:
+            objects = objects_in(*piece)
+            columns = [self._column(key, objects.values(key)) for key in keys]
+            height, faults = len(objects.found), [each.at(path=path) for each in objects.faults]
+
+        @cache
+        def lines() -> list[int]:
+            bad = {fault.line for fault in faults}
+            numbered = enumerate(piece.data.splitlines(), piece.line)
+            return [number for number, text in numbered if text.strip() and number not in bad]
+
         return Block(
-            frame, lambda row: {"path": display(self.location), "line": numbers[row]}, faults
+            frame_of(columns, height), lambda row: {"path": path, "line": lines()[row]}, faults
         )
+
+    def _as_field(self, column: pl.Series) -> pl.Series:
+        declared = header_key(column.name) in self._declared
+        return column if declared else column.cast(self.fields[column.name])
 
     def _column(self, key: str, values: list[Any]) -> pl.Series:
         dtype = self.fields[key]
         if header_key(key) in self._declared:  # its kind converts whatever this block holds
             if isinstance(dtype, pl.List):
                 values = [v if v is None or isinstance(v, list) else [v] for v in values]
-            found = _dtype(values)
+            found = dtype_of(values)
             if found != pl.Null:
                 same_form = isinstance(found, pl.List) == isinstance(dtype, pl.List)
-                dtype = _final(found) if same_form else _TEXT
-        return pl.Series(key, _stored(values, dtype), dtype)
+                dtype = final(found) if same_form else TEXT
+        return pl.Series(key, stored(values, dtype), dtype)
 
 
-def _lenient(line: bytes) -> dict[str, Any]:
-    """Also takes the NaN and Infinity that Python's own writer puts out."""
-    try:
-        value = json.loads(line.decode("utf-8-sig"), parse_float=_finite_or_text)
-        json.dumps(value, ensure_ascii=False).encode()  # refuses half a surrogate pair
-    except UnicodeError:
-        problem = "has text that is not UTF-8"
-    except (ValueError, RecursionError) as error:
-        problem = f"is not JSON ({getattr(error, 'msg', error)})"
-    else:
-        if isinstance(value, dict):
-            return value
-        problem = "is not a JSON object"
-    if line.lstrip().startswith(b"["):
-        problem = "starts a JSON array"
-    raise DataError(
-        f"{problem}: {show(line[:200].decode(errors='replace'))}. JSON Lines has one whole "
-        "object on each line, in UTF-8."
-    )
+def _quickly(piece: _Piece, dtypes: Mapping[str, Any], others: bool) -> pl.DataFrame | None:
+    if len(piece.data) < _FEWEST_BYTES_FOR_ARROW or any(t is None for t in dtypes.values()):
+        return None
+    from colds.table.formats.json_arrow import read_typed
+
+    return read_typed(piece.data, dtypes, others)
 
 
-def _finite_or_text(number: str) -> float | str:
-    return number if abs(float(number)) == float("inf") else float(number)
+def _merged(known: Dtypes, new: Dtypes) -> Dtypes:
+    """A new dict, since other threads read the known one."""
+    return known | {key: common(known.get(key, pl.Null()), dtype) for key, dtype in new.items()}
 
 
-def _dtype(values: list[Any], depth: int = 0) -> pl.DataType:
-    """The dtype that holds all of `values` unchanged; String, with JSON text, if none does."""
-    types = set(map(type, values)) - {type(None)}
-    if types == {list} and depth < _DEEPEST_LIST:
-        items = itertools.chain.from_iterable(filter(None, values))
-        return pl.List(_dtype(list(items), depth + 1))
-    if int in types and types <= {int, float}:
-        integers = [v for v in values if type(v) is int] if float in types else filter(None, values)
-        largest = max(map(abs, integers), default=0)
-        whole = _SMALL_INT if largest <= 2**53 else pl.Int64() if largest < 2**63 else _TEXT
-        return _common(whole, pl.Float64()) if float in types else whole
-    if not types:
-        return pl.Null()
-    return pl.Float64() if types == {float} else pl.Boolean() if types == {bool} else _TEXT
-
-
-def _common(one: Any, other: Any) -> pl.DataType:
-    if isinstance(one, pl.List) and isinstance(other, pl.List):
-        return pl.List(_common(one.inner, other.inner))
-    for narrow, wide in ((one, other), (other, one)):
-        if narrow in (wide, pl.Null) or (narrow == _SMALL_INT and wide.is_numeric()):
-            return wide  # type: ignore[no-any-return]
-    return _TEXT
-
-
-def _final(dtype: Any) -> pl.DataType:
-    if isinstance(dtype, pl.List):
-        return pl.List(_final(dtype.inner))
-    return pl.Int64() if dtype == _SMALL_INT else _TEXT if dtype == pl.Null else dtype
-
-
-def _stored(values: list[Any], dtype: Any) -> list[Any]:
-    if isinstance(dtype, pl.List):
-        return [value and _stored(value, dtype.inner) for value in values]
-    if dtype.is_float() and int in set(map(type, values)):
-        return [None if value is None else float(value) for value in values]
-    if dtype == _TEXT and not set(map(type, values)) <= {str, type(None)}:
-        as_json = partial(json.dumps, ensure_ascii=False)
-        return [v if v is None or isinstance(v, str) else as_json(v) for v in values]
-    return values
+def _line_count(data: bytes) -> int:
+    feeds = masks.find(data, "\n")
+    if feeds is None:
+        return data.count(b"\r")
+    returns = masks.find(data, "\r")
+    return masks.count(feeds if returns is None else feeds | (returns & ~masks.before(feeds)))

@@ -1,12 +1,14 @@
 import gzip
 import json
 import math
+import random
 
 import polars as pl
 import pytest
 
 import colds
 from colds import Column, DataError, Schema
+from colds.table.formats import jsonl
 
 
 def lines(*objects):
@@ -71,3 +73,45 @@ def test_errors_are_located(write, bad, message):
         colds.scan(path, schema).collect()
     assert (caught.value.path, caught.value.line) == (str(path), 4)
     assert colds.scan(path, schema, max_errors=1).collect()["n"].to_list() == [1, 2]
+
+
+VALUES = [1, -(2**63), 2**53 + 1, 0.5, 1e-7, math.inf, "a", "é\n", "", True, None, {"k": 1}]
+VALUES += [[], [1], [0.5], ["a"], [[1]]]
+ODD_LINES = [
+    "",
+    " ",
+    "{}",
+    '{"a": 1} {"a": 2}',
+    '{"a":\n1}',
+    '{"a": 1, "a": 2}',
+    "{",
+    "3",
+    '{"z": 0}',
+]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_pyarrow_and_the_exact_reading_agree(write, monkeypatch, seed):
+    rng = random.Random(seed)
+    usual = {key: rng.choice(VALUES) for key in "abc"}
+    rows = [json.dumps(usual)] * 40
+    for _ in range(rng.randint(0, 3)):
+        changed = json.dumps(usual | {rng.choice("abc"): rng.choice(VALUES)})
+        rows[rng.randrange(1, 40)] = rng.choice([changed, changed, rng.choice(ODD_LINES)])
+    path = write(rng.choice(["\n", "\r\n", "\r"]).join(rows), "t.jsonl")
+    kinds = [Column(name, nullable=True) for name in ("int64", "float64", "string")]
+    kinds += [colds.Array(1, nullable=True)]
+    schemas = [None, *(Schema({"a": kind}) for kind in kinds)]
+
+    def outcome(schema):
+        try:
+            table = colds.scan(path, schema, max_errors=2).collect()
+        except DataError as error:
+            return error.line, error.column
+        return table.schema, str(table.rows())
+
+    monkeypatch.setattr(jsonl, "_START_BYTES", 100)
+    monkeypatch.setattr(jsonl, "BLOCK_BYTES", 300)
+    exact = list(map(outcome, schemas))
+    monkeypatch.setattr(jsonl, "_FEWEST_BYTES_FOR_ARROW", 0)
+    assert list(map(outcome, schemas)) == exact
