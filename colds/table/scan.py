@@ -34,15 +34,16 @@ def scan(
         if max_errors:
             raise SchemaError("max_errors cannot go with beside: a skipped row would shift pairs.")
         return _side_by_side([open_table(*pair, root) for pair in [(source, schema), *beside]])
-    if schema is None and isinstance(source, pl.LazyFrame | pl.DataFrame):
+    if schema is None and root is None and isinstance(source, pl.LazyFrame | pl.DataFrame):
         return source.lazy()
     table = open_table(source, schema, root)
     if schema is not None:
         return lazy_table(table, max_errors=max_errors)
     # Without a schema no column is known to hold paths, so whoever reads on needs their start.
     start, *others = {part.origin.root for part in table.parts}
-    check = partial(require_same_reading, table, lazy_table)
-    behind = Behind(table.queries, None if others else start, [check])
+    checks = [check for query in table.queries for check in read_plan(query).checks]
+    checks.append(partial(require_same_reading, table, lazy_table))
+    behind = Behind(table.queries, None if others else start, checks)
     return lazy_table(table, max_errors=max_errors, behind=behind)
 
 
