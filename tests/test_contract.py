@@ -1,5 +1,9 @@
 """Promises that cross layers, tried through the public names alone."""
 
+import inspect
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -209,3 +213,95 @@ def test_a_bad_cell_among_other_types_is_located():
 def test_parse_says_what_rows_are(rows):
     with pytest.raises(colds.SchemaError, match="lines, dicts or a table"):
         colds.parse(rows, Schema({"x": "int8"}))
+
+
+def test_the_api_page_lists_every_name_with_its_arguments():
+    page = (Path(__file__).parents[1] / "docs/api.md").read_text(encoding="utf-8")
+    for name in colds.__all__:
+        assert re.search(rf"`{name}\b", page), name
+        public = getattr(colds, name)
+        if inspect.isfunction(public) or public is Loader:
+            listed = re.search(rf"^(?:\| .*`)?{name}\((.*?)\)(?:`|\n```)", page, re.M | re.S)[1]
+            documented = inspect.signature(eval(f"lambda {' '.join(listed.split())}: None"))
+            assert _arguments(documented) == _arguments(inspect.signature(public)), name
+
+
+def _arguments(signature):
+    return [(each.name, each.kind, each.default) for each in signature.parameters.values()]
+
+
+def test_scan_applies_nothing_that_fit_learned_and_the_second_stage_needs_it():
+    table = {"x": [1, None, 3], "y": ["b", "a", "b"]}
+    schema = Schema({"x": Column("int8", impute="mean", normalize="minmax"), "y": Label()}, "y")
+    for encode in (colds.features, Loader, lambda _, schema: colds.parse("1,a", schema)):
+        with pytest.raises(colds.SchemaError, match=r"schema\.fit"):
+            encode(table, schema)
+    scanned = colds.scan(table, schema.fit(table))
+    assert type(scanned) is pl.LazyFrame
+    assert scanned.collect().to_dict(as_series=False) == table
+    features, _ = Loader(scanned, schema.fit(table)).peek()
+    np.testing.assert_array_equal(features["x"], np.float32([0, 0.5, 1]), strict=True)
+
+
+def test_a_missing_target_names_the_way_out(write):
+    schema = Schema({"x": "int8", "y": "int8"}, "y")
+    for source in (write("x\n1\n"), write('{"x": 1}\n', "table.jsonl"), {"x": [1]}):
+        with pytest.raises(colds.DataError, match=r"schema\.drop\('y'\)"):
+            Loader(source, schema)
+        assert Loader(source, schema.drop("y")).peek()["x"].tolist() == [1]
+
+
+def test_an_undeclared_column_is_parsed_only_when_used(write):
+    table = colds.scan(write("a,b\n1,007\n2,junk\n"), Schema({"a": "int8"}))
+    assert table.collect().rows() == [(1, "007"), (2, "junk")]
+    assert list(Loader(table, Schema({"a": "int8"})).peek()) == ["a"]
+
+
+def test_a_mean_above_one_needs_a_scale():
+    with pytest.raises(colds.SchemaError, match="scale=1"):
+        colds.Image(mean=(123.7, 116.3, 103.5))
+    assert colds.Image(mean=100, scale=1).decode_file(np.uint8([[103]])).ravel().tolist() == [3] * 3
+
+
+def test_paths_survive_a_join_of_tables_in_two_folders(write, tmp_path):
+    schema = Schema({"id": "int8", "a": colds.File(), "b": colds.File()})
+    tables = []
+    for value, name in enumerate("ab"):
+        table = write(f"id,{name}\n1,x.npy\n", f"{name}/table.csv")
+        np.save(table.parent / "x.npy", [value])
+        tables.append(colds.scan(table, schema.select("id", name)))
+    batch = Loader(tables[0].join(tables[1], on="id"), schema).peek()
+    assert (batch["a"].tolist(), batch["b"].tolist()) == ([[0]], [[1]])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda *given, root: Loader(colds.scan(*given, root=root), given[1]),
+        lambda *given, root: Loader(colds.features(*given, root=root)[0], given[1]),
+        lambda *given, root: Loader(*given, root=root),
+        lambda table, schema, root: Loader(colds.split(table, [0.5, 0.5], root=root)[0], schema),
+        lambda table, schema, root: Loader(colds.folds(table, 2, root=root)[0][0], schema),
+        lambda table, schema, root: Loader(colds.windows(table, "x", 1, root=root), schema),
+        lambda table, _, root: Loader(table, colds.infer(table, root=root), root=root),
+        lambda *given, root: Loader(colds.pack(*given, root.parent / "pack", root=root).path),
+    ],
+)
+@pytest.mark.parametrize("form", ["file", "dict", "frame"])
+def test_every_call_starts_paths_at_root(write, tmp_path, monkeypatch, call, form):
+    (tmp_path / "media").mkdir()
+    np.save(tmp_path / "media/x.npy", [1])
+    np.save(tmp_path / "x.npy", [0])
+    monkeypatch.chdir(tmp_path)
+    cells, schema = {"x": ["x.npy"] * 2}, Schema({"x": colds.File()})
+    table = {"file": write("x\nx.npy\nx.npy\n"), "dict": cells, "frame": pl.DataFrame(cells)}[form]
+    assert not Loader(table, schema).peek()["x"].any()
+    assert call(table, schema, root=tmp_path / "media").peek()["x"].all()
+
+
+def test_polars_unstable_calls_stand_in_one_file():
+    sources = Path(colds.__file__).parent.rglob("*.py")
+    calls = re.compile(r"(register_io_source|collect_batches)\(")
+    assert [path.name for path in sources if calls.search(path.read_text("utf-8"))] == [
+        "io_source.py"
+    ]

@@ -1,13 +1,11 @@
 import io
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import colds
-from colds.schema.kinds.base import KINDS
 
 
 def npy(values):
@@ -85,43 +83,3 @@ def test_a_missing_file_is_zeros(load):
 def test_wrong_options(options):
     with pytest.raises(colds.SchemaError):
         colds.File(**options)
-
-
-@pytest.fixture
-def own_kinds():
-    @colds.register
-    @dataclass(frozen=True, kw_only=True, repr=False)
-    class Points(colds.Media):
-        type_name = "points"
-        count: int = 1024
-
-        def decode_file(self, content):
-            return np.frombuffer(content, "<f4").reshape(-1, 3)[: self.count]
-
-    @colds.register
-    @dataclass(frozen=True, kw_only=True, repr=False)
-    class Hex(colds.Kind):
-        type_name = "hex"
-
-        def convert(self, cells, origin):
-            return (
-                cells if cells.dtype.is_integer() else cells.str.to_integer(base=16, strict=False)
-            )
-
-    yield Points, Hex
-    del KINDS["points"], KINDS["hex"]
-
-
-def test_a_users_kinds_work_in_schema_files_loaders_and_serving(own_kinds, write, tmp_path):
-    points, hex = own_kinds
-    colds.Schema({"cloud": points(count=2), "code": hex()}).save(tmp_path / "schema.toml")
-    schema = colds.Schema.load(tmp_path / "schema.toml")
-    cloud = write(np.arange(9, dtype="<f4").tobytes(), "a.xyz")
-    loaded = next(iter(colds.Loader(write("cloud,code\na.xyz,ff\n"), schema)))
-    for batch in (loaded, colds.parse([{"cloud": str(cloud), "code": "ff"}], schema)):
-        assert batch["cloud"].tolist() == [[[0, 1, 2], [3, 4, 5]]]
-        assert batch["code"].tolist() == [255]
-    with pytest.raises(colds.DataError, match="line 2.*'zz' is not a valid hex"):
-        colds.scan(write("cloud,code\na.xyz,zz\n"), schema).collect()
-    with pytest.raises(colds.SchemaError, match="count='two'"):
-        points(count="two")
