@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -46,13 +48,14 @@ def usable_cpus() -> int:
     machine = os.cpu_count() or 1
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else machine
     local_ranks = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    return max(1, min(allowed, int(min(machine, _cpu_quota()) / local_ranks)))
+    return max(1, min(allowed, int(min(machine, _cpu_quota(CGROUP)) / local_ranks)))
 
 
-def _cpu_quota() -> float:
+@cache
+def _cpu_quota(cgroup: Path) -> float:
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        if (CGROUP / names[0]).exists():
-            quota, period = " ".join((CGROUP / name).read_text() for name in names).split()
+        if (cgroup / names[0]).exists():
+            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
             return math.inf if quota in ("max", "-1") else math.ceil(int(quota) / int(period))
     return math.inf
 
@@ -61,22 +64,30 @@ def map_ordered(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Generator[Result, None, None]:
     """Like `map`, with a few items in flight. Errors, also those of `items`, come in order."""
+    tasks = _tasks(function, items)
+    first = list(itertools.islice(tasks, 2))
+    if len(first) < 2:  # starting a thread takes longer than a small table does
+        yield from (task() for task in first)
+        return
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(workers, thread_name_prefix="colds")
-    source = iter(items)
     try:
-        while True:
-            try:
-                pending.append(pool.submit(function, next(source)))
-            except StopIteration:
-                break
-            except Exception as error:
-                pending.append(Future())
-                pending[-1].set_exception(error)
-                break
-            if len(pending) > workers:
-                yield pending.popleft().result()
+        pending.extend(map(pool.submit, first))
+        del first
         while pending:
+            pending.extend(map(pool.submit, itertools.islice(tasks, workers + 1 - len(pending))))
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _tasks(
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Callable[[], Result]]:
+    try:
+        for item in items:
+            yield partial(function, item)
+    except Exception as error:
+        failure: Future[Result] = Future()
+        failure.set_exception(error)
+        yield failure.result

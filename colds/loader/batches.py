@@ -26,6 +26,7 @@ from colds.schema.kinds.base import Values
 _SLAB_ROWS = 16_384
 _SLAB_BYTES = 2 << 20
 _SLAB_VIEWS = 8_192
+_SMALL_TABLE_BYTES = 1 << 16
 _GATHERED_ROWS = 2048
 _PART_SECONDS = 0.1  # long enough to be cheap to hand out, short enough to stop promptly
 
@@ -71,6 +72,11 @@ class Batches:
     @property
     def _row_by_row(self) -> bool:
         return self.media is not None or self.transform is not None
+
+    @property
+    def worth_threads(self) -> bool:
+        small = self.store.size <= _SMALL_TABLE_BYTES
+        return self._row_by_row or bool(self.batch_transform) or not small
 
     def steps_per_job(self) -> int:
         """Plain tables are gathered a slab at a time, and batches are views of the slab."""

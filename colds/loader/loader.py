@@ -124,7 +124,8 @@ class Loader:
         self, epoch: int, row: int, stop: float, prefetch: int | None
     ) -> Generator[tuple[Run, Made], None, None]:
         batches = self._batches
-        workers = Workers(usable_cpus() if self.options.workers is None else self.options.workers)
+        count = self.options.workers
+        workers = Workers(usable_cpus() * batches.worth_threads if count is None else count)
         self._active.add(workers)
         loop = Loop(lambda batch: batch, None, workers.stopped)
         if self.options.to == "torch":

@@ -21,6 +21,7 @@ from colds.table.encode import Columns, Encoded
 
 MEMORY_BUDGET = 512 << 20
 _CHUNK_BYTES = 8 << 20
+_PACKED_BYTES, _LEAST_PACKED_ROWS = 1 << 18, 1024
 
 
 class RowStore:
@@ -71,8 +72,12 @@ class RowStore:
     def _pack(self, arrays: list[Values], memory: Values) -> Values:
         if arrays:
             records = memory.view(self._dtype)
-            for index, array in enumerate(arrays):
-                records[f"f{index}"] = array
+            # Each column passes over all the records, which should stay in the CPU's cache.
+            step = max(_LEAST_PACKED_ROWS, _PACKED_BYTES // self._dtype.itemsize)
+            fields = [records[f"f{index}"] for index in range(len(arrays))]
+            for start in range(0, len(records), step):
+                for field, array in zip(fields, arrays, strict=True):
+                    field[start : start + step] = array[start : start + step]
         return memory
 
     def _spill(self, block: Encoded | None, rest: Iterator[Encoded]) -> None:

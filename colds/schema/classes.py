@@ -5,13 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from colds.errors import DataError
 from colds.schema.cells import as_text
+from colds.schema.lookup import Lookup
 
 # Ids are class numbers only below this; a column of postcodes or timestamps is not a class number.
 MAX_INTEGER_ID = 10_000_000
+_SAMPLE = 10_000
+_MOST_UNCOUNTED = 2_000_000
+_VALUE = r"(?i)^([-+]?[0-9.]+|true|false)$"
+_RESPELLED = r"(?i)^(-?[0-9]+\.0+|true|false)$"  # the names that `_plain` may change
 
 
 class ClassCounts:
@@ -26,22 +32,35 @@ class ClassCounts:
         self.names_of, self.own_ids, self.by_value = names_of, own_ids, by_value
         self.max_classes, self.min_count = max_classes, min_count
         self.counts = [pl.DataFrame(schema={"name": pl.String, "count": pl.Int64})]
+        # Where names hardly repeat, counting a block gains nothing, and sorting beats hashing.
+        self.uncounted: list[pl.Series] = []
 
     def add(self, values: pl.Series) -> None:
-        counts = self.names_of(values).drop_nulls().alias("name").value_counts()
-        self.counts.append(counts.cast({"count": pl.Int64}))
+        names = self.names_of(values).drop_nulls().alias("name")
+        if len(names) > _SAMPLE and 2 * names.head(_SAMPLE).n_unique() > _SAMPLE:
+            self.uncounted.append(names)
+        else:
+            self.counts.append(names.value_counts().cast({"count": pl.Int64}))
         # Merging only once the newcomers outweigh the merged part keeps the work linear.
-        if sum(map(len, self.counts[1:])) > len(self.counts[0]) + 10_000:
+        newcomers = sum(map(len, self.counts[1:])) + sum(map(len, self.uncounted))
+        if newcomers > len(self.counts[0]) + (_MOST_UNCOUNTED if self.uncounted else _SAMPLE):
             self.counts = [self._merged()]
 
     def _merged(self) -> pl.DataFrame:
-        return pl.concat(self.counts).group_by("name").sum()
+        counts = [each for each in self.counts if len(each)]
+        if self.uncounted:
+            runs = pl.concat(self.uncounted).sort().rle().struct.unnest()
+            counts.append(runs.select(name="value", count=pl.col("len").cast(pl.Int64)))
+            self.uncounted = []
+        if len(counts) < 2:
+            return (counts or self.counts)[0]
+        return pl.concat(counts).group_by("name").sum()
 
     def result(self) -> dict[str, tuple[str, ...]]:
         counts = self._merged()
-        if self.by_value and not (values := _plain(counts["name"])).equals(counts["name"]):
+        if self.by_value and counts["name"].str.contains(_RESPELLED).any():
             # Tables that different tools wrote spell one class `1` and `1.0`.
-            spellings = counts.group_by(values.alias("value"))
+            spellings = counts.group_by(_plain(counts["name"]).alias("value"))
             counts = spellings.agg(pl.col("name").min(), pl.col("count").sum())
         counts = counts.filter(pl.col("count") >= self.min_count)
         if self.max_classes is not None:
@@ -75,24 +94,25 @@ def _by_id(names: pl.Series, numbers: pl.Series) -> tuple[str, ...]:
 class ValueClasses:
     """Classes that are numbers or truths, which each tool writes its own way: `1.0`, `True`."""
 
-    def __init__(self, names: pl.Series) -> None:
-        self._names, self._known = names, pl.Enum(names)
+    def __init__(self, known: Lookup) -> None:
+        self._names, self._known = known.texts, known
 
     @classmethod
-    def of(cls, classes: list[str]) -> ValueClasses | None:
-        names = pl.Series(classes, dtype=pl.String)
-        return cls(names) if names.str.contains(r"(?i)^([-+]?[0-9.]+|true|false)$").any() else None
+    def of(cls, known: Lookup) -> ValueClasses | None:
+        return cls(known) if known.texts.str.contains(_VALUE).any() else None
 
     def spelled(self, cells: pl.Series) -> pl.Series:
         """Cells as text, and as their class is spelled where only one class has their value."""
         text = as_text(cells)
-        exact = text.cast(self._known, strict=False)
-        if exact.null_count() == text.null_count():
+        inexact = self._known.find(text)[1]
+        if len(inexact) == text.null_count():
             return text
         # Text keeps its other zeros, since `007` and `1.10` may be names; a number has lost them.
         values, names = self._numbers if cells.dtype.is_numeric() else self._texts
         found = _plain(text).replace_strict(values, names, default=None, return_dtype=pl.String)
-        return text.zip_with(exact.is_not_null() | found.is_null(), found)
+        exact = np.ones(len(text), bool)
+        exact[inexact] = False
+        return text.zip_with(pl.Series(exact) | found.is_null(), found)
 
     @cached_property
     def _texts(self) -> tuple[pl.Series, pl.Series]:

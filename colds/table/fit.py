@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import threading
+
+import polars as pl
+
 from colds.errors import DataError, Skips
 from colds.schema.schema import Location, Schema
 from colds.table.sources import Source, open_table
 from colds.table.stream import typed_frames
+from colds.threads import map_ordered, usable_cpus
+
+_MOST_THREADS = 4  # each holds a block
 
 
 def fit(schema: Schema, source: Source, root: Location | None, max_errors: int) -> Schema:
@@ -18,17 +25,21 @@ def fit(schema: Schema, source: Source, root: Location | None, max_errors: int) 
     if not learners:
         return schema
     table = open_table(source, schema | declared, root)
-    rows = 0
-    for frame in typed_frames(table, list(learners), Skips(max_errors)):
-        rows += frame.height
+    locks = {name: threading.Lock() for name in learners}
+
+    def learn(frame: pl.DataFrame) -> int:
         for column in frame.get_columns():
-            learners[column.name].add(column.alias(""))
-    if not rows:
+            with locks[column.name]:
+                learners[column.name].add(column.alias(""))
+        return frame.height
+
+    frames = typed_frames(table, list(learners), Skips(max_errors))
+    if not sum(map_ordered(learn, frames, min(usable_cpus(), _MOST_THREADS))):
         raise DataError("there are no rows to fit on.", path=table.parts[0].path)
     for name, learner in learners.items():
         try:
             learned = learner.result()
         except DataError as error:
             raise error.at(column=name) from None
-        declared[name] = declared[name].replace(**learned, learned=tuple(learned))
+        declared[name] = declared[name].fitted(learned)
     return schema | declared

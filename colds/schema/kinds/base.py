@@ -187,6 +187,9 @@ class Kind(Options):
     def learner(self, target: bool) -> Learner:
         raise NotImplementedError
 
+    def fitted(self, learned: Mapping[str, Any]) -> Self:
+        return self.replace(**learned, learned=tuple(learned))
+
     # In a batch
 
     def encode(self, column: Operand, target: bool) -> Operand:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, cast
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from colds.schema.cells import as_text, keep_where
 from colds.schema.classes import ClassCounts, ValueClasses
 from colds.schema.csv_options import Spellings
 from colds.schema.kinds.base import Kind, Learner, Operand, Origin, Values, register
+from colds.schema.lookup import Lookup
 from colds.schema.options import Positive
 
 
@@ -57,7 +59,7 @@ class Label(Kind):
 
     @cached_property
     def _by_value(self) -> ValueClasses | None:
-        return ValueClasses.of(self._names) if self.classes else None
+        return ValueClasses.of(self._lookup) if self.classes else None
 
     def complaint(self, cell: Any, origin: Origin) -> str:
         if self.separator and isinstance(cell, pl.Series):
@@ -77,6 +79,12 @@ class Label(Kind):
         by_value = not self.separator
         return ClassCounts(self._names_in, own_ids, by_value, self.max_classes, self.min_count)
 
+    def fitted(self, learned: Mapping[str, Any]) -> Self:
+        """Learned classes need no checking, which takes long where they are many."""
+        kind = self.replace(learned=tuple(learned))
+        kind._set("classes", learned["classes"])
+        return kind
+
     def _names_in(self, values: pl.Series) -> pl.Series:
         if not self.separator:
             return values
@@ -87,10 +95,15 @@ class Label(Kind):
         return names.list.filter(pl.element() != "")
 
     @cached_property
-    def _names(self) -> list[str]:
+    def _names(self) -> tuple[str, ...]:
         if self.classes is None:
             raise SchemaError("This label has no classes yet. Call schema.fit(training_data).")
-        return list(map(str, self.classes))
+        return cast(tuple[str, ...], self.classes)
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        ids = np.arange(self._spare, dtype=np.uint8 if self._spare < 256 else np.uint32)
+        return Lookup(pl.Series(self._names, dtype=pl.String), ids)
 
     @property
     def _spare(self) -> int:
@@ -100,45 +113,43 @@ class Label(Kind):
         return self.unknown == "error" if self.unknown else target and not self._drops_rare
 
     def encode(self, column: Operand, target: bool) -> Operand:
-        if isinstance(column, pl.Expr):
-            return self._encoded(column, target)
-        if target not in self._built:
-            self._built[target] = self._encoded(pl.first(), target)
-        return column.to_frame().select(self._built[target]).to_series()
-
-    @cached_property
-    def _built(self) -> dict[bool, pl.Expr]:
-        """Building the expression indexes the classes, which takes long where they are many."""
-        return {}
-
-    def _encoded(self, column: pl.Expr, target: bool) -> pl.Expr:
         refuses = self.may_refuse(target)
         if self.separator:
-            ids = self._split(column).list.eval(self._ids(pl.element()))
+            ids = self._split(column).list.eval(self._id_of_element)
             known = ids.list.drop_nulls()
-            ids = pl.when(known.list.len() == ids.list.len()).then(known) if refuses else known
+            ids = _chosen(known.list.len() == ids.list.len(), known, None) if refuses else known
             blank = pl.lit([], dtype=pl.List(self._id_dtype))
         else:
             ids = self._ids(column)
-            ids = ids if refuses else ids.fill_null(self._spare)
+            complete = isinstance(ids, pl.Series) and not ids.has_nulls()
+            ids = ids if refuses or complete else ids.fill_null(self._spare)
             blank = pl.lit(0 if self.valid and not self.one_hot else self._spare, self._id_dtype)
-        if self.required:
+        if self.required or (isinstance(column, pl.Series) and not column.has_nulls()):
             return ids
-        shown = self.valid or not target
-        return pl.when(column.is_not_null()).then(ids).otherwise(blank if shown else None)
+        return _chosen(column.is_not_null(), ids, blank if self.valid or not target else None)
 
     @property
     def _id_dtype(self) -> pl.DataType:
         return pl.UInt8() if self._spare < 256 else pl.UInt32()
 
-    def _ids(self, names: pl.Expr) -> pl.Expr:
-        return names.cast(pl.Enum(self._names), strict=False).cat.physical().cast(self._id_dtype)
+    def _ids(self, names: Operand) -> Operand:
+        """Null for a name that is no class."""
+        if isinstance(names, pl.Expr):
+            known = names.cast(pl.Enum(self._lookup.texts), strict=False)
+            return known.cat.physical().cast(self._id_dtype)
+        ids, unknown = self._lookup.find(names)
+        return pl.Series(ids).scatter(unknown, None) if len(unknown) else pl.Series(ids)
+
+    @cached_property
+    def _id_of_element(self) -> pl.Expr:
+        """Building it indexes the classes, which takes long where they are many."""
+        return self._ids(pl.element())
 
     def refusal(self, value: Any) -> str:
         if value is None:
             return super().refusal(value)
         parts = self._names_in(pl.Series([value]))
-        unseen = parts.filter(~parts.is_in(self._names))[0]
+        unseen = parts.filter(~parts.is_in(self._lookup.texts.implode()))[0]
         return (
             f"{show(unseen)} is not among the {self._spare} classes."
             f"{nearest(unseen, self._names[:1000])} Add it to classes, fit on data that has it, "
@@ -186,3 +197,8 @@ class Label(Kind):
             raise SchemaError(f"Class ids are whole numbers from 0 to {self._spare}.")
         decoded: Values = names[ids]
         return decoded
+
+
+def _chosen(condition: Operand, then: Operand, otherwise: pl.Expr | None) -> Operand:
+    chosen = pl.when(condition).then(then).otherwise(otherwise)
+    return chosen if isinstance(then, pl.Expr) else pl.select(chosen).to_series()
