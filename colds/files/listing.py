@@ -10,6 +10,7 @@ from pathlib import Path
 from colds.errors import DataError, nearest
 from colds.files import remote
 from colds.files.locations import absolute, display, is_url, is_web, split_query
+from colds.files.natural import in_natural_order
 
 _COMPRESSED = (".gz", ".bz2", ".zst")
 _FORMATS = {
@@ -27,7 +28,6 @@ _FORMATS = {
 # These are tables only in a folder that has no clearer ones.
 _MAYBE_TABLES = ("", ".txt", ".data", ".dat")
 _NOTES = re.compile(r"readme|licen[cs]e|copying|notice|changelog|makefile", re.IGNORECASE)
-_NUMBER = re.compile(r"([0-9]+)")
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -51,11 +51,30 @@ def list_files(source: str | os.PathLike[str]) -> list[str]:
     raise DataError(f"there is no such file or folder.{hint}", path=location)
 
 
-def natural_key(location: str) -> tuple[list[str | int], str]:
-    """Sorts `part-2` before `part-10`."""
-    pieces: list[str | int] = _NUMBER.split(location)
-    pieces[1::2] = map(int, pieces[1::2])
-    return pieces, location
+def files_under(folder: str) -> list[str]:
+    """The files in a folder and all below it, relative to it, in natural order; never empty."""
+    if is_url(folder):
+        return [url[len(folder) + 1 :] for url in list_files(f"{folder}/**/*")]
+    if not os.path.isdir(f"{folder}/"):
+        raise DataError("there is no such folder.", path=folder)
+    if names := _walk(f"{folder}/", "", ()):
+        return in_natural_order(names)
+    raise DataError("there is no file in this folder.", path=folder)
+
+
+def _walk(start: str, inner: str, above: tuple[str, ...]) -> list[str]:
+    """Links are followed, except back to a folder above, whose files would come again."""
+    if (real := os.path.realpath(start + inner)) in above:
+        return []
+    names = []
+    for entry in _entries(start + inner):
+        name = entry.name
+        if not entry.is_dir():
+            if name[0] not in "._~" or not _is_hidden(name):
+                names.append(inner + name)
+        elif name[0] != "." and name != "lost+found":
+            names += _walk(start, f"{inner}{name}/", (*above, real))
+    return names
 
 
 def suffix(location: str) -> str:
@@ -75,9 +94,12 @@ def _list_remote(url: str) -> list[str]:
 
 
 def _files_in(folder: str) -> list[str]:
+    return [absolute(entry) for entry in _entries(folder) if not entry.is_dir()]
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
     try:
-        with os.scandir(folder) as entries:
-            return [absolute(entry) for entry in entries if not entry.is_dir()]
+        return list(os.scandir(folder))
     except OSError as error:
         raise DataError(f"cannot be listed ({error.strerror}).", path=folder) from None
 
@@ -98,11 +120,11 @@ def _matches(pattern: str, files: list[str]) -> list[str]:
     files = [file for file in files if not _is_hidden(file)]
     if not files:
         raise DataError("no file matches this pattern.", path=display(pattern))
-    return sorted(files, key=natural_key)
+    return in_natural_order(files)
 
 
 def _tables(folder: str, files: list[str]) -> list[str]:
-    files = sorted((file for file in files if not _is_hidden(file)), key=natural_key)
+    files = in_natural_order([file for file in files if not _is_hidden(file)])
     formats = sorted({_FORMATS[suffix(file)] for file in files if suffix(file) in _FORMATS})
     if len(formats) > 1:
         raise DataError(

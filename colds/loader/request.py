@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from colds.errors import DataError, show
-from colds.files.listing import natural_key
+from colds.files.natural import in_natural_order
 from colds.schema.schema import Schema
 from colds.table.csv import header_key, read_lines
 from colds.table.formats.base import Block, Wanted
@@ -130,7 +130,7 @@ def _refuse_scrambled(schema: Schema, found: Match) -> None:
         keys = list(found.fields[name])
         counted = isinstance(schema[name].stored.fields, int)
         stems = {re.sub(r"\d+", "", key) for key in keys}
-        if counted and len(stems) == 1 and sorted(keys, key=natural_key) not in (keys, keys[::-1]):
+        if counted and len(stems) == 1 and in_natural_order(keys) not in (keys, keys[::-1]):
             raise DataError(
                 f"its values are taken in the order of their keys, {show(keys)}, which is not that "
                 "of their numbers. Order the keys, or name them in the Array's columns=.",

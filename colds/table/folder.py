@@ -10,12 +10,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from colds.errors import DataError, SchemaError, show
-from colds.files import absolute, display, is_url, list_files
+from colds.files import absolute, display, files_under
 
 # Also formats that colds cannot decode: those are an error later, where skipping would lose rows.
-_IMAGE_NAME = re.compile(
-    r"\.(jpe?g|jpe|jfif|png|tiff?|webp|bmp|p[bgpnf]m|gif|avif|hei[cf]|jp2|jxl|exr)$", re.IGNORECASE
-)
+_IMAGE_NAME = r"(?i)\.(jpe?g|jpe|jfif|png|tiff?|webp|bmp|p[bgpnf]m|gif|avif|hei[cf]|jp2|jxl|exr)$"
 _SPLIT_NAME = re.compile(r"train(ing)?|val(id|idation)?|test(ing)?", re.IGNORECASE)
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*"}
 
@@ -32,34 +30,39 @@ def scan_folder(root: str | os.PathLike[str], /, **patterns: str) -> pl.LazyFram
         for name in patterns.keys() & pattern.fields:
             raise SchemaError(f"{name!r} names both a pattern and a field; rename one.")
     folder = absolute(root).rstrip("/")
-    if not is_url(folder) and not os.path.isdir(f"{folder}/"):
-        raise DataError("there is no such folder.", path=folder)
-    files = {file[len(folder) + 1 :]: file for file in list_files(f"{folder}/**/*")}
-    return (_paired(folder, files, parsed) if parsed else _classes(folder, files)).lazy()
+    names = files_under(folder)
+    try:
+        return (_paired(folder, names, parsed) if parsed else _classes(folder, names)).lazy()
+    except UnicodeEncodeError as error:
+        raise DataError(
+            f"the name {error.object!r} is not UTF-8. Rename that file.", path=display(folder)
+        ) from None
 
 
-def _classes(folder: str, files: dict[str, str]) -> pl.DataFrame:
-    images = {name: file for name, file in files.items() if _IMAGE_NAME.search(name)}
-    if not images:
+def _classes(folder: str, names: list[str]) -> pl.DataFrame:
+    name = pl.col("name")
+    images = pl.LazyFrame({"name": names}).filter(name.str.contains(_IMAGE_NAME))
+    parts = name.str.splitn("/", 2).struct.rename_fields(["label", "rest"]).struct.unnest()
+    table = images.select((f"{folder}/" + name).alias("image"), parts).collect()
+    if table.is_empty():
         raise DataError(
             'there are no images here. For other files give a pattern: clip="{label}/*.wav".',
             path=display(folder),
         )
-    for name, file in images.items():
-        if "/" not in name:
-            raise DataError(
-                "lies in no class's folder. Move it, or say which files count, with a pattern such "
-                'as image="{label}/*.jpg" or image="*.jpg".',
-                path=display(file),
-            )
-    labels = [name.partition("/")[0] for name in images]
-    if all(_SPLIT_NAME.fullmatch(label) for label in set(labels)):
+    if table["rest"].has_nulls():
         raise DataError(
-            f"its folders, {show(sorted(set(labels)))}, are splits and not classes. Scan one of "
+            "lies in no class's folder. Move it, or say which files count, with a pattern such "
+            'as image="{label}/*.jpg" or image="*.jpg".',
+            path=display(table.filter(pl.col("rest").is_null())[0, "image"]),
+        )
+    labels = table["label"].unique()
+    if all(map(_SPLIT_NAME.fullmatch, labels)):
+        raise DataError(
+            f"its folders, {show(sorted(labels))}, are splits and not classes. Scan one of "
             'them, or give a pattern such as image="{split}/{label}/*.jpg".',
             path=display(folder),
         )
-    return pl.DataFrame({"image": list(images.values()), "label": labels})
+    return table.drop("rest")
 
 
 @dataclass(frozen=True)
@@ -95,13 +98,13 @@ class _Pattern:
         return cls(column, text, fields, re.compile(regex), fixed)
 
 
-def _paired(folder: str, files: dict[str, str], patterns: list[_Pattern]) -> pl.DataFrame:
-    tables = _matches(files, patterns)
+def _paired(folder: str, names: list[str], patterns: list[_Pattern]) -> pl.DataFrame:
+    tables = _matches(folder, names, patterns)
     for pattern in patterns:
         if tables[pattern.column].is_empty():
             raise DataError(
                 f"no file matches {pattern.column}={pattern.text!r}. Patterns start at this "
-                f"folder, where one file is {next(iter(files))!r}.",
+                f"folder, where one file is {names[0]!r}.",
                 path=display(folder),
             )
     # The pattern with the most fields gives the rows; one with fewer is shared among them.
@@ -123,15 +126,15 @@ def _paired(folder: str, files: dict[str, str], patterns: list[_Pattern]) -> pl.
     return rows.select(*tables, *leader.fields)
 
 
-def _matches(files: dict[str, str], patterns: list[_Pattern]) -> dict[str, pl.DataFrame]:
+def _matches(folder: str, names: list[str], patterns: list[_Pattern]) -> dict[str, pl.DataFrame]:
     """Each pattern's files and fields. `a_mask.png` fits `{id}_mask.png` better than `{id}.png`."""
     found: dict[str, list[tuple[str, ...]]] = {pattern.column: [] for pattern in patterns}
     closest_first = sorted(patterns, key=lambda pattern: -pattern.fixed)
-    for name, file in files.items():
+    for name in names:
         best = 0
         for pattern in closest_first:
             if pattern.fixed >= best and (match := pattern.regex.fullmatch(name)):
-                found[pattern.column].append((file, *match.groups()))
+                found[pattern.column].append((f"{folder}/{name}", *match.groups()))
                 best = pattern.fixed
     return {
         pattern.column: pl.DataFrame(

@@ -85,3 +85,20 @@ def test_a_missing_or_double_partner(scan, names, message, culprit):
 def test_wrong_patterns(scan, right):
     with pytest.raises(colds.SchemaError):
         scan("a/1.png b/1.png", left="a/{id}.png", right=right)
+
+
+def test_links_are_followed_but_not_in_a_circle(tmp_path):
+    for name in ("set/cat", "elsewhere"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "1.png").touch()
+    (tmp_path / "set/dog").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "set/cat/again").symlink_to(tmp_path / "set")
+    assert colds.scan_folder(tmp_path / "set").collect()["label"].to_list() == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("patterns", [{}, {"image": "*/*.png"}])
+def test_a_name_that_is_not_utf8_is_named(tmp_path, patterns):
+    (tmp_path / "cat").mkdir()
+    (tmp_path / "cat/caf\udce9.png").touch()
+    with pytest.raises(colds.DataError, match=r"caf.*not UTF-8"):
+        colds.scan_folder(tmp_path, **patterns)
