@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 import polars as pl
 
 from colds.errors import DataError, SchemaError, nearest, show
+from colds.table.distinct import Ids, distinct
 from colds.table.order import without_pack_place
 
 Names = str | Sequence[str] | None
-Ids = npt.NDArray[np.int64]
 
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:[\d:.]+Z?)?$"
 # Dates and times whose spelling does not sort as they do, and numbers with a decimal comma.
@@ -61,23 +60,28 @@ def require_present(keys: pl.DataFrame, option: str) -> None:
 
 def group_ids(keys: pl.DataFrame) -> Ids:
     """A number from 0 for each distinct row of `keys`, in order of first appearance."""
-    if not keys.width:
-        return np.zeros(keys.height, np.int64)
-    values = [without_pack_place(name, dtype) for name, dtype in keys.schema.items()]
-    first_rows = pl.int_range(pl.len()).alias("row")
-    table = keys.select(first_rows, pl.struct(values).alias("key"))
-    return _ranks(table.select(pl.col("row").min().over("key")).to_series())
+    if keys.width > 1:
+        ids = group_ids(keys[:, :-1]) * keys.height + group_ids(keys[:, -1:])
+        return group_ids(pl.DataFrame({"ids": ids}))
+    cells, places = distinct(keys.to_series().alias("key"))
+    if cells.dtypes == [pl.Int64]:
+        return np.asarray(places, np.int64)
+    firsts = pl.col("row").min().over(without_pack_place("key", cells.dtypes[0]))
+    return (_ranks(cells.with_row_index("row").select(firsts).to_series()) - 1).take(places)
 
 
-def time_ranks(keys: pl.DataFrame) -> Ids:
-    """Each row's place from 0 among the distinct rows of `keys`, from earliest to latest."""
+def time_order(keys: pl.DataFrame) -> Ids:
+    """A whole number for each row, which is larger for a later one and equal for the same time."""
     require_present(keys, "order_by")
-    ranks = pl.DataFrame({column.name: _ranks(_sortable(column)) for column in keys})
-    return _ranks(ranks.to_struct() if ranks.width > 1 else ranks.to_series())
+    if keys.width > 1:
+        return _ranks(pl.DataFrame([_sortable(column) for column in keys]).to_struct())
+    column = _sortable(keys.to_series())
+    is_count = column.dtype.is_temporal() or column.dtype in (pl.Int64, pl.Int32)
+    return np.asarray(column.to_physical().to_numpy(), np.int64) if is_count else _ranks(column)
 
 
 def _ranks(values: pl.Series) -> Ids:
-    return np.asarray((values.rank("dense") - 1).to_numpy(), np.int64)
+    return np.asarray(values.rank("dense").to_numpy(), np.int64)
 
 
 def _sortable(column: pl.Series) -> pl.Series:

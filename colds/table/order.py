@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
 import polars as pl
 
 from colds.errors import SchemaError
 from colds.files import MARK
+from colds.table.distinct import Ids, distinct, stable_argsort
+from colds.table.io_source import Behind, lazy_frame, pick
 from colds.table.plan import Plan, read_plan
+
+_BLOCK_ROWS = 1 << 17
+_SPARSE = 1 << 10  # with this many possible numbers for each row, few rows are likely to tie
 
 
 def stable(frame: pl.LazyFrame, *, repeatable: bool = False) -> pl.LazyFrame:
@@ -51,36 +60,85 @@ def _unrepeatable(doubt: str) -> SchemaError:
     )
 
 
+class _SortKey(NamedTuple):
+    name: str
+    value: pl.Expr
+    descending: bool = False
+    nulls_last: bool = False
+
+
 def _by_content(frame: pl.LazyFrame, plan: Plan) -> pl.LazyFrame:
-    """Sort by the query's own keys, then by every column.
+    schema = frame.collect_schema()
+    keys = _sort_keys(schema, plan)
+    if not keys:
+        return frame
+
+    def blocks(wanted: list[str]) -> Iterator[pl.DataFrame]:
+        table = frame.collect()
+        order = _sorting(table, keys)
+        table = pick(table, wanted or table.columns[:1]).rechunk()
+        for first in range(0, len(order), _BLOCK_ROWS):
+            yield table[order[first : first + _BLOCK_ROWS]]
+
+    return lazy_frame(schema, blocks, Behind(root=plan.root, checks=plan.checks))
+
+
+def _sort_keys(schema: pl.Schema, plan: Plan) -> list[_SortKey]:
+    """The query's own keys, then every column.
 
     Absolute paths that move together keep their order, since only their common start changes.
     """
-    schema = frame.collect_schema()
-    keys = plan.order.keys
-    leading = [
-        _rounded(key.name, schema[key.name], float32_digits=6)
-        if key.name in plan.sums and schema[key.name].is_float()
-        else without_pack_place(key.name, schema[key.name])
-        for key in keys
-    ]
+    keys = []
+    for name, *direction in plan.order.keys:
+        if name in plan.sums and schema[name].is_float():
+            keys.append(_SortKey(name, _rounded(name, schema[name], float32_digits=6), *direction))
+        else:
+            keys.append(_SortKey(name, without_pack_place(name, schema[name]), *direction))
     # Whatever a sum's last bits could sway comes last, where it decides between near twins only.
     names = [name for name, dtype in schema.items() if dtype != pl.Object]
     floats = [name for name in names if schema[name].is_float()]
     late = [name for name in names if schema[name].is_nested()] + floats
     texts = [name for name in names if schema[name] == pl.String]
-    content = [
-        *(without_pack_place(name, schema[name]) for name in names if name not in late),
-        *(_rounded(name, schema[name], float32_digits=4) for name in floats),
-        *(pl.col(name) for name in late + texts),
+    early = [name for name in names if not (schema[name].is_nested() or schema[name].is_float())]
+    return [
+        *keys,
+        *(_SortKey(name, without_pack_place(name, schema[name])) for name in early),
+        *(_SortKey(name, _rounded(name, schema[name], float32_digits=4)) for name in floats),
+        *(_SortKey(name, pl.col(name)) for name in late + texts),
     ]
-    if not content:
-        return frame
-    return frame.sort(
-        leading + content,
-        descending=[key.descending for key in keys] + [False] * len(content),
-        nulls_last=[key.nulls_last for key in keys] + [False] * len(content),
+
+
+def _sorting(table: pl.DataFrame, keys: list[_SortKey]) -> Ids:
+    """The rows in sorted order.
+
+    One number sorts several times faster than many columns. So the first keys' ranks become the
+    digits of a number, and only rows that still tie need all keys.
+    """
+    numbers, count = np.zeros(table.height, np.int64), 1
+    for name, value, descending, nulls_last in keys:
+        if table.schema[name].is_nested() or count > _SPARSE * table.height:
+            break
+        cells, places = distinct(table[name])
+        ranks = cells.select(value.rank("dense", descending=descending)).to_series()
+        base = int(ranks.fill_null(0).to_numpy().max(initial=0)) + 2
+        if count * base >= 1 << 63:
+            break
+        numbers *= base
+        numbers += ranks.fill_null(base - 1 if nulls_last else 0).to_numpy().take(places)
+        count *= base
+    order = stable_argsort(numbers)
+    numbers = numbers.take(order)
+    follows = np.flatnonzero(numbers[1:] == numbers[:-1])
+    tied = np.zeros(table.height, bool)
+    tied[follows] = tied[follows + 1] = True
+    by_all = pl.arg_sort_by(
+        [key.value for key in keys],
+        descending=[key.descending for key in keys],
+        nulls_last=[key.nulls_last for key in keys],
     )
+    twins = order[tied]
+    order[tied] = twins[table[twins].select(by_all).to_series()]
+    return order
 
 
 def without_pack_place(name: str, dtype: pl.DataType) -> pl.Expr:

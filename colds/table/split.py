@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import numbers
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,13 @@ import polars as pl
 
 from colds.errors import SchemaError, show
 from colds.seeding import permutation, stream_key
+from colds.table.distinct import Ids, stable_argsort
 from colds.table.keys import (
-    Ids,
     Names,
     column_names,
     group_ids,
     require_present,
-    time_ranks,
+    time_order,
     whole_number,
 )
 from colds.table.order import stable
@@ -99,100 +101,136 @@ def _assign(
     needed = list(dict.fromkeys(stratify + group + order_by))
     keys = table.select(needed or [pl.len()]).collect()
     rows = keys.height if needed else keys.item()
-    classes = group_ids(keys[stratify]) if stratify else np.zeros(rows, np.int64)
-
-    # A unit is what must stay in one part: a group, a moment or a row.
+    classes = group_ids(keys[stratify]) if stratify else None
     if group:
         require_present(keys[group], "group")
-        units, noun = group_ids(keys[group]), "groups"
-    elif order_by:
-        units, noun = time_ranks(keys[order_by]), "distinct values of order_by"
-    else:
-        units, noun = np.arange(rows), "rows"
-    sizes = np.bincount(units)
-    if len(sizes) < len(shares):
-        raise SchemaError(f"{len(shares)} parts need as many {noun}; the table has {len(sizes)}.")
-
+        groups = group_ids(keys[group])
+        sizes = np.bincount(groups)
+        _require_enough(len(sizes), "groups", shares)
+        if not order_by:
+            return _deal_groups(groups, sizes, classes, shares, key).take(groups)
+        ends = np.full_like(sizes, np.iinfo(np.int64).min)
+        np.maximum.at(ends, groups, time_order(keys[order_by]))
+        order = stable_argsort(ends)
+        starts = _cuts(np.append(0, np.cumsum(sizes[order])), shares)
+        return starts.searchsorted(np.argsort(order), "right").take(groups)
     if order_by:
-        ends = np.zeros_like(sizes)
-        np.maximum.at(ends, units, time_ranks(keys[order_by]) if group else units)
-        return _cut(np.argsort(ends, kind="stable"), sizes, shares)[units]
-    if group:
-        return _deal_groups(units, sizes, classes, shares, key)[units]
-    return _deal_rows(classes, shares, key)
+        times = time_order(keys[order_by])
+        ascending = np.sort(times)
+        bounds = np.flatnonzero(np.r_[True, ascending[1:] != ascending[:-1], rows > 0])
+        _require_enough(len(bounds) - 1, "distinct values of order_by", shares)
+        return ascending[bounds[_cuts(bounds, shares)]].searchsorted(times, "right")
+    _require_enough(rows, "rows", shares)
+    return _deal_rows(rows, classes, shares, key)
 
 
-def _cut(order: Ids, sizes: Ids, shares: list[float]) -> Ids:
-    """Cut units, taken in `order`, where the rows come nearest to the shares. No part is empty."""
-    middles = np.cumsum(sizes[order]) - sizes[order] / 2
-    parts = np.zeros_like(sizes)
-    start = 0
+def _require_enough(count: int, noun: str, shares: list[float]) -> None:
+    if count < len(shares):
+        raise SchemaError(f"{len(shares)} parts need as many {noun}; the table has {count}.")
+
+
+def _cuts(bounds: Ids, shares: list[float]) -> Ids:
+    """The run at which each later part starts, where runs of rows lie between `bounds`.
+
+    The rows come as near to the shares as they can, and no part is empty.
+    """
+    middles, starts = (bounds[:-1] + bounds[1:]) / 2, [0]
     for part, share in enumerate(np.cumsum(shares[:-1]), start=1):
-        nearest = int(np.searchsorted(middles, share * sizes.sum()))
-        start = min(max(nearest, start + 1), len(sizes) - len(shares) + part)
-        parts[order[start:]] = part
-    return parts
+        nearest = int(np.searchsorted(middles, share * bounds[-1]))
+        starts.append(min(max(nearest, starts[-1] + 1), len(middles) - len(shares) + part))
+    return np.array(starts[1:], np.int64)
 
 
-def _deal_rows(classes: Ids, shares: list[float], key: int) -> Ids:
+def _deal_rows(rows: int, classes: Ids | None, shares: list[float], key: int) -> Ids:
     """Shuffle each class, and give every part its share of it, rounded up or down."""
-    counts = np.bincount(classes)
+    counts = np.array([rows]) if classes is None else np.bincount(classes)
     # Classes take turns in a random order, so the seed also decides where the rare ones go.
     turns = permutation(stream_key(key, "classes"), len(counts))
     quotas = _round_quotas(counts[turns], shares)
-    shuffled = permutation(key, len(classes))
-    if len(counts) > 1:
-        shuffled = shuffled[np.argsort(np.argsort(turns)[classes[shuffled]], kind="stable")]
-    parts = np.empty_like(classes)
-    parts[shuffled] = np.repeat(np.tile(np.arange(len(shares)), len(counts)), quotas.ravel())
-    if not quotas.sum(axis=0).all():
-        empty = shares[quotas.sum(axis=0).argmin()]
-        raise SchemaError(f"{empty:g} of {len(classes)} rows is no row; give that part more.")
+    if not (totals := quotas.sum(axis=0)).all():
+        empty = shares[totals.argmin()]
+        raise SchemaError(f"{empty:g} of {rows} rows is no row; give that part more.")
+    shuffled = permutation(key, rows)
+    if classes is not None:
+        turn_of = np.empty(len(turns), np.min_scalar_type(len(turns)))
+        turn_of[turns] = np.arange(len(turns))
+        shuffled = shuffled.take(stable_argsort(turn_of.take(classes).take(shuffled)))
+    names = np.arange(len(shares), dtype=np.min_scalar_type(len(shares)))
+    parts = np.empty(rows, names.dtype)
+    parts[shuffled] = np.repeat(np.tile(names, len(counts)), quotas.ravel())
     return parts
 
 
 def _round_quotas(counts: Ids, shares: list[float]) -> Ids:
     """Rows of each class for each part. A class's odd rows go to the parts furthest behind."""
-    exact = np.round(np.outer(counts, shares), 6)
-    quotas = exact.astype(np.int64)
-    odd = (counts - quotas.sum(axis=1)).tolist()
+    sizes = np.flatnonzero(np.bincount(counts)) if len(counts) > 1 else counts
+    size_of = sizes.searchsorted(counts)
+    exact = np.round(np.outer(sizes, shares), 6)
+    whole = exact.astype(np.int64)
+    odd = sizes - whole.sum(axis=1)
+    remainders = [
+        {part: remainder for part, remainder in enumerate(row) if remainder}
+        for row in (exact - whole).tolist()
+    ]
+    odd = np.minimum(odd, list(map(len, remainders)))
+    steps = list(zip(remainders, map(range, odd), strict=True))
     owed = [0.0] * len(shares)
-    for turn, remainders in enumerate((exact - quotas).tolist()):
-        owed = [debt + remainder for debt, remainder in zip(owed, remainders, strict=True)]
-        takers = [part for part, remainder in enumerate(remainders) if remainder]
-        for part in sorted(takers, key=owed.__getitem__, reverse=True)[: odd[turn]]:
-            quotas[turn, part] += 1
-            owed[part] -= 1
+    takers: list[int] = []
+    for fractions, odd_rows in map(steps.__getitem__, size_of.tolist()):
+        for part in fractions:
+            owed[part] += fractions[part]
+        first = len(takers)
+        for number in odd_rows:
+            most = -math.inf
+            for part in fractions:
+                if owed[part] > most and not (number and part in takers[first:]):
+                    most, taker = owed[part], part
+            owed[taker] -= 1
+            takers.append(taker)
+    quotas: Ids = whole.take(size_of, axis=0)
+    quotas[np.arange(len(counts)).repeat(odd[size_of]), takers] += 1
     return quotas
 
 
-def _deal_groups(groups: Ids, sizes: Ids, classes: Ids, shares: list[float], key: int) -> Ids:
+def _deal_groups(
+    groups: Ids, sizes: Ids, classes: Ids | None, shares: list[float], key: int
+) -> Ids:
     """Give each group to the part in which its classes are furthest behind their shares.
 
     Large groups go first, so that small ones can even out what they leave. Groups of like size
     come in a random order.
     """
     shuffled = permutation(key, len(sizes))
-    order = shuffled[np.argsort(-np.frexp(sizes[shuffled])[1], kind="stable")]
-    totals = np.bincount(classes).tolist()
-    cells, counts = np.unique(groups * len(totals) + classes, return_counts=True)
-    bounds = np.searchsorted(cells // len(totals), np.arange(len(sizes) + 1)).tolist()
-    contents = list(zip((cells % len(totals)).tolist(), counts.tolist(), strict=True))
+    order = shuffled[stable_argsort(64 - np.frexp(sizes[shuffled])[1])]
+    totals = [len(groups)] if classes is None else np.bincount(classes).tolist()
+    if classes is None:
+        # Groups of one size share one list.
+        alike = {size: [(0, size)] for size in np.flatnonzero(np.bincount(sizes)).tolist()}
+        contents = map(alike.__getitem__, sizes[order].tolist())
+    else:
+        turns = np.argsort(order).take(groups)
+        cells, counts = np.unique(turns * len(totals) + classes, return_counts=True)
+        pairs = zip((cells % len(totals)).tolist(), counts.tolist(), strict=True)
+        lengths = np.bincount(cells // len(totals)).tolist()
+        contents = map(list, map(partial(itertools.islice, pairs), lengths))
 
-    held = [[0] * len(totals) for _ in shares]
-    empty = set(range(len(shares)))
-    parts = np.empty_like(sizes)
-    for turn, group in enumerate(order.tolist()):
-        members = contents[bounds[group] : bounds[group + 1]]
+    everyone = [(part, share, [0] * len(totals)) for part, share in enumerate(shares)]
+    empty = dict(enumerate(everyone))
+    chosen: list[int] = []
+    for members in contents:
         best = math.inf
-        for part in sorted(empty) if len(empty) == len(sizes) - turn else range(len(shares)):
+        must_fill = empty and len(empty) == len(sizes) - len(chosen)
+        for part, share, held in empty.values() if must_fill else everyone:
             fullness = 0.0
             for label, count in members:
-                fullness += count * (held[part][label] + count / 2) / totals[label] / shares[part]
+                fullness += count * (held[label] + count / 2) / totals[label] / share
             if fullness < best:
-                best, chosen = fullness, part
+                best, taker, taken = fullness, part, held
         for label, count in members:
-            held[chosen][label] += count
-        empty.discard(chosen)
-        parts[group] = chosen
+            taken[label] += count
+        if empty:
+            empty.pop(taker, None)
+        chosen.append(taker)
+    parts = np.empty(len(sizes), np.min_scalar_type(len(shares)))
+    parts[order] = chosen
     return parts

@@ -28,7 +28,7 @@ def sql(query: str, /, **tables: Any) -> pl.LazyFrame:
 
 
 def _widened(frame: pl.LazyFrame) -> pl.LazyFrame:
-    return frame.with_columns(pl.selectors.by_dtype(NARROW_INTEGERS).cast(pl.Int64))
+    return frame.cast({**dict.fromkeys(NARROW_INTEGERS, pl.Int64), pl.Float16: pl.Float32})
 
 
 def _explain(error: Exception, frames: dict[str, pl.LazyFrame]) -> str:

@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.lib.stride_tricks import sliding_window_view
 
 from colds.errors import DataError, SchemaError
-from colds.table.io_source import Behind, lazy_frame
+from colds.table.distinct import Ids, stable_argsort
+from colds.table.io_source import Behind, lazy_frame, pick
 from colds.table.keys import (
-    Ids,
     Names,
     column_names,
     group_ids,
     require_present,
-    time_ranks,
+    time_order,
     whole_number,
 )
 from colds.table.order import stable
@@ -28,6 +29,8 @@ from colds.table.plan import read_plan
 from colds.table.scan import scan
 
 _BLOCK_BYTES = 16 << 20
+# NumPy copies each run of these whole; others are gathered value by value.
+_PLAIN = (pl.Float32, pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8)
 
 
 def windows(
@@ -50,13 +53,13 @@ def windows(
     horizon = whole_number("horizon", horizon, least=0)
     stride = whole_number("stride", stride, least=1)
     table = scan(source, None, root=root)
-    schema = table.collect_schema()
+    schema, plan = table.collect_schema(), read_plan(table)
     columns = column_names("columns", columns, schema)
     group = column_names("group", group, schema)
     order_by = column_names("order_by", order_by, schema)
     if not columns:
         raise SchemaError("columns must name at least one column to make windows of.")
-    if not order_by and not read_plan(table).order.meant:
+    if not order_by and not plan.order.meant:
         raise SchemaError(
             "The rows of this query have no order (a join or group-by loses it), so windows would "
             "hold unrelated rows. Pass order_by."
@@ -73,7 +76,7 @@ def windows(
     query = _Windows(
         stable(table, repeatable=True), outputs, size + horizon, stride, group, order_by
     )
-    return lazy_frame(result, query.blocks, Behind(root=read_plan(table).root))
+    return lazy_frame(result, query.blocks, Behind(root=plan.root, checks=plan.checks))
 
 
 @dataclass(frozen=True)
@@ -89,11 +92,13 @@ class _Output:
             return pl.List(element)
         return pl.Array(element, self.length)
 
-    def take(self, column: pl.Series, rows: Ids, starts: Ids) -> pl.Series:
-        places = starts[:, None] + np.arange(self.offset, self.offset + (self.length or 1))
-        values = column.gather(rows[places.ravel()])
+    def take(self, column: pl.Series, starts: Ids) -> pl.Series:
+        firsts = starts + self.offset
         if self.length is None:
-            return values
+            return column.gather(firsts)
+        if column.dtype in _PLAIN and not column.has_nulls():
+            return pl.Series(sliding_window_view(column.to_numpy(), self.length)[firsts])
+        values = column.gather((firsts[:, None] + np.arange(self.length)).ravel())
         if isinstance(column.dtype, pl.List):
             # `reshape` would spread the elements of the lists themselves.
             runs = pl.Series(pa.FixedSizeListArray.from_arrays(values.to_arrow(), self.length))
@@ -117,10 +122,12 @@ class _Windows:
         outputs = {name: self.outputs[name] for name in wanted or list(self.outputs)[:1]}
         sources = [output.source for output in outputs.values()]
         table = self.table.select(*dict.fromkeys(sources + self.group + self.order_by))
-        frame = table.collect().rechunk()
+        frame = table.collect()
         if frame.is_empty():
             return
         rows, starts = self._locate(frame)
+        frame = pick(frame, list(dict.fromkeys(sources))).rechunk()
+        frame = frame if rows is None else frame[rows]
         # Besides its value, each element takes two indices while it is gathered.
         window_bytes = sum(
             (output.length or 1) * (frame[output.source].estimated_size() / frame.height + 16)
@@ -129,26 +136,27 @@ class _Windows:
         step = math.ceil(_BLOCK_BYTES / window_bytes)
         for first in range(0, len(starts), step):
             chosen = starts[first : first + step]
-            block = {
-                name: out.take(frame[out.source], rows, chosen) for name, out in outputs.items()
-            }
+            block = {name: out.take(frame[out.source], chosen) for name, out in outputs.items()}
             yield pl.DataFrame(block)
 
-    def _locate(self, frame: pl.DataFrame) -> tuple[Ids, Ids]:
+    def _locate(self, frame: pl.DataFrame) -> tuple[Ids | None, Ids]:
         """The rows in order of group and time, and the places among them where windows start."""
-        groups = times = np.zeros(frame.height, np.int64)
-        if self.group:
-            require_present(frame[self.group], "group")
-            groups = group_ids(frame[self.group])
+        rows, sizes = None, np.array([frame.height])
+        require_present(frame[self.group], "group")
         if self.order_by:
-            times = time_ranks(frame[self.order_by])
-        rows = np.argsort(groups * frame.height + times, kind="stable")
-        sizes = np.bincount(groups)
+            times = time_order(frame[self.order_by])
+            rows = stable_argsort(times) if (times[1:] < times[:-1]).any() else None
+        if self.group:
+            groups = group_ids(frame[self.group])
+            rows = stable_argsort(groups) if rows is None else rows[stable_argsort(groups[rows])]
+            sizes = np.bincount(groups)
         if sizes.max() < self.span:
             raise DataError(
                 f"A window takes {self.span} rows (size and horizon), but the "
                 f"{'longest group' if self.group else 'table'} has {sizes.max()}."
             )
-        within = np.arange(frame.height) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        fits = within + self.span <= np.repeat(sizes, sizes)
-        return rows, np.flatnonzero(fits & (within % self.stride == 0))
+        counts = np.maximum((sizes - self.span) // self.stride + 1, 0)
+        # Window k of all starts at k strides, plus the rows that earlier groups left over.
+        spare = sizes - counts * self.stride
+        skipped = np.repeat(np.cumsum(spare) - spare, counts)
+        return rows, np.arange(len(skipped)) * self.stride + skipped

@@ -191,3 +191,28 @@ def test_features_and_target_of_a_join_split_alike():
 def test_rows_without_an_order_cannot_be_paired_by_position():
     with pytest.raises(SchemaError, match="no order"):
         scan(SMALL.select("a"), beside=[(SMALL.group_by("b").len(), None)])
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("nulls_last", [False, True])
+def test_ties_are_broken_as_a_sort_by_all_columns_would(descending, nulls_last):
+    rng = np.random.default_rng(0)
+    choices = {
+        "text": ["", None, "b", "a"],
+        "number": [2**62, None, -1],
+        "flag": [True, False],
+        "float": [0.5, float("nan"), None, -3.0],
+        "list": [[1], [0, 2]],
+    }
+    table = pl.LazyFrame(
+        {
+            name: [each[i] for i in rng.integers(len(each), size=500)]
+            for name, each in choices.items()
+        }
+    )
+    query = table.sort("text", descending=descending, nulls_last=nulls_last)
+    rest = [False] * 4
+    expected = table.sort(
+        list(choices), descending=[descending, *rest], nulls_last=[nulls_last, *rest]
+    )
+    assert_frame_equal(stable(query), expected)

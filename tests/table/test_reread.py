@@ -3,10 +3,13 @@ import pytest
 import colds
 from colds import Column, Label, Loader, Schema
 
+JOIN = "SELECT t.* FROM t JOIN t AS other USING (n)"
 QUERIES = {
     "split": lambda source: colds.split(source, [0.5, 0.5])[0],
     "folds": lambda source: colds.folds(source, 2)[0][0],
     "sql": lambda source: colds.sql("SELECT * FROM t", t=source),
+    "windows": lambda source: colds.windows(source, "n", 1),
+    "join": lambda source: colds.split(colds.sql(JOIN, t=source), [0.5, 0.5])[0],
 }
 
 

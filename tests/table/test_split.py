@@ -211,3 +211,21 @@ def test_a_split_after_a_big_query_survives_other_threads_and_a_move(tmp_path):
     before = run(first, 1)
     assert before.count(b"\n") == 2
     assert run(first.rename(tmp_path / "moved elsewhere"), 5) == before
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"stratify": "label"}, "022101010012000201200110"),
+        ({"stratify": "rare"}, "010102010102001102200210"),
+        ({"group": "rare"}, "101002201101002201101002"),
+        ({"group": "g", "stratify": "label"}, "120100001021201000010212"),
+        ({"group": "g", "order_by": "id"}, "121000000121210000001212"),
+        ({"order_by": "g"}, "001210012100012100121000"),
+    ],
+)
+def test_no_release_changes_the_parts_by_class_group_or_time(keys, expected):
+    numbers = np.arange(24)
+    rows = table(24, label=[None, "", "a"] * 8, g=numbers**2 % 11, rare=numbers % 9)
+    parts = ids(colds.split(rows, [0.5, 0.3, 0.2], **keys))
+    assert parts == [[row for row in range(24) if expected[row] == part] for part in "012"]

@@ -103,3 +103,8 @@ def test_bad_data_stays_a_data_error(write):
     with pytest.raises(colds.DataError) as caught:
         colds.sql("SELECT sum(a) FROM t", t=table).collect()
     assert caught.value.line == 3
+
+
+def test_half_floats_do_not_overflow_in_a_sum():
+    ones = pl.DataFrame({"a": [1.0] * 100_000}).cast(pl.Float16)
+    assert colds.sql("SELECT sum(a) FROM t", t=ones).collect().item() == 100_000
