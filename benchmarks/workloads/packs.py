@@ -1,4 +1,4 @@
-"""Packs against Lance, Hugging Face `datasets` and loose files; late, and ten times as large."""
+"""Packs against Lance, Hugging Face `datasets` and loose files; over HTTP, and large."""
 
 import os
 import subprocess
@@ -49,24 +49,16 @@ def packed_rgbd(folder):
     colds.pack(folder / "table.csv", schema, folder / "pack", presize=True, overwrite=True)
 
 
-def _pack_arrays(folder, size):
+def packed_arrays(folder, times=1):
     import colds
 
     rng = np.random.default_rng(0)
     for number in range(512):
         np.save(folder / f"{number}.npy", rng.integers(0, 256, FILE_BYTES, np.uint8))
-    rows = np.arange(int(size / FILE_BYTES))
+    rows = np.arange(times * 10**9 // FILE_BYTES)
     table = {"array": [f"{row % 512}.npy" for row in rows], "label": rows % 10}
     schema = colds.Schema({"array": colds.File(), "label": "int64"}, target="label")
     colds.pack(table, schema, folder / "pack", root=folder, overwrite=True)
-
-
-def pack_of_1_gb(folder):
-    _pack_arrays(folder, 1e9)
-
-
-def pack_of_10_gb(folder):
-    _pack_arrays(folder, 1e10)
 
 
 def _epochs(source, schema=None, epochs=1):
@@ -165,7 +157,6 @@ def _(folder):
     return run
 
 
-for size, prepare in {1: pack_of_1_gb, 10: pack_of_10_gb}.items():
-    title = f"A shuffled epoch of a {size} GB pack of 122 kB arrays, for its memory"
-    large = Workload(f"pack-{size}gb", title, prepare, rounds=1, by_default=False)
-    large.contender("colds")(lambda folder: _epochs(folder / "pack"))
+title = "A shuffled epoch of a 1 GB pack of 122 kB arrays, for its memory"
+large = Workload("pack-large", title, packed_arrays, rounds=1, by_default=False)
+large.contender("colds")(lambda folder: _epochs(folder / "pack"))
