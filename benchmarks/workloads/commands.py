@@ -1,10 +1,12 @@
 """Looking at a table that has no schema: `infer`, and commands, each in a new process."""
 
+import os
 import subprocess
 import sys
 
 import numpy as np
 
+from benchmarks.race import CACHE
 from benchmarks.workloads.reading import (
     CENSUS_ROWS,
     GROUP_BY,
@@ -20,9 +22,12 @@ EVENTS, FACES = 1_000_000, 15_000
 
 
 def running(*arguments, rows=1):
+    """With compiled modules, as after an installation; the untimed round writes them."""
+    variables = os.environ | {"PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+
     def run():
-        command = [sys.executable, *arguments]
-        subprocess.run(command, check=True, capture_output=True)
+        subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=variables)
         return rows
 
     return run

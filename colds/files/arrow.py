@@ -14,6 +14,8 @@ from colds.errors import DataError
 from colds.files import remote
 from colds.files.locations import display, is_url
 
+_FEWEST_BYTES_FOR_THREADS = 2**18
+
 
 @contextmanager
 def expecting(format_name: str, location: str) -> Iterator[None]:
@@ -37,10 +39,11 @@ def open_arrow(location: str, size: int | None = None) -> Any:
     return remote.open_file(location) if size is None else remote.RemoteFile(location, size)
 
 
-def open_parquet(file: Any, footer: pq.FileMetaData) -> pq.ParquetFile:
+def open_parquet(file: Any, footer: pq.FileMetaData, coded: Sequence[int] = ()) -> pq.ParquetFile:
     return pq.ParquetFile(
         file,
         metadata=footer,
+        read_dictionary=coded or None,
         pre_buffer=False,
         page_checksum_verification=True,
         # In nanoseconds, Spark's 9999-12-31 wraps round to 1816.
@@ -49,15 +52,19 @@ def open_parquet(file: Any, footer: pq.FileMetaData) -> pq.ParquetFile:
 
 
 def read_leaves(
-    file: Any, footer: pq.FileMetaData, groups: Sequence[int], leaves: Sequence[int]
+    file: Any,
+    footer: pq.FileMetaData,
+    groups: Sequence[int],
+    leaves: Sequence[int],
+    coded: Sequence[int] = (),
 ) -> pa.Table:
-    """These row groups of these Parquet columns, and no other bytes."""
+    """These row groups of these Parquet columns, and no other bytes. `coded` as dictionaries."""
     if isinstance(file, remote.RemoteFile):
         chunks = (footer.row_group(group).column(leaf) for group in groups for leaf in leaves)
         file.preload([_span(chunk) for chunk in chunks if chunk.total_compressed_size])
     # Arrow's threads can outlive the interpreter, so they never get a Python file.
-    threads = isinstance(file, pa.NativeFile)
-    reader = open_parquet(file, footer).reader
+    threads = isinstance(file, pa.NativeFile) and file.size() > _FEWEST_BYTES_FOR_THREADS
+    reader = open_parquet(file, footer, coded).reader
     return reader.read_row_groups(groups, column_indices=leaves, use_threads=threads)
 
 

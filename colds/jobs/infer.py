@@ -194,6 +194,8 @@ def _survey(
             rows += block.frame.height
             if first_rows is not None and rows > first_rows:
                 break
+    if not rows and skips.errors:
+        raise skips.errors[0]
     if not rows:
         raise DataError("there are no rows to infer a schema from.", path=table.parts[0].path)
     return profiles, grids

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, cast
 
 import numpy as np
@@ -14,6 +14,7 @@ import polars as pl
 from colds.schema.cells import plain_numbers, trim
 from colds.schema.csv_options import CsvOptions
 from colds.schema.kinds.column import DTYPES
+from colds.schema.numbers import all_finite
 from colds.schema.times import to_times
 
 Forms = npt.NDArray[np.uint16]
@@ -44,7 +45,8 @@ _TYPES = (
 )
 _NOT_ZERO = r"^[^eE]*[1-9]"
 _CODE = r"^[+-]?0[0-9]|^\+[0-9]{7,}$"  # 007 and telephone numbers are not quantities
-_DAY = r"^[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}"
+_FEW_CELLS = 5000
+_DAY = r"^[1-9][0-9]{3}[-/][0-9]{2}[-/][0-9]{2}"
 _TIME = r"[T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?"
 _TIMES = {
     Form.DATE: f"{_DAY}$",
@@ -70,13 +72,18 @@ def is_settled(forms: int) -> bool:
 
 def forms_of(cells: pl.Series) -> Forms:
     """The form of each trimmed cell. Each test sees only the cells that earlier ones left."""
-    forms = np.where(cells.is_null().to_numpy(), Form.EMPTY, Form.TEXT).astype(np.uint16)
-    rows, rest = np.flatnonzero(forms == Form.TEXT), cells.drop_nulls()
-    for test in (_integers, _fractions, _words):
+    forms = np.full(len(cells), Form.EMPTY, np.uint16)
+    rows, rest = np.flatnonzero(cells.is_not_null().to_numpy()), cells.drop_nulls()
+    tests: list[Callable[[pl.Series], pl.Series]] = [_integers, _fractions, _truths]
+    tests += (partial(_times, form=form) for form in _TIMES)
+    if len(rest) > _FEW_CELLS:  # most are like the first
+        tests.sort(key=lambda test: test(rest[:1])[0] is None)
+    for test in tests:
         if len(rest):
             found = test(rest).fill_null(0).to_numpy().astype(np.uint16)
-            forms[rows] = np.where(found, found, Form.TEXT)
+            forms[rows] = found
             rows, rest = rows[found == 0], rest.filter(found == 0)
+    forms[rows] = Form.TEXT
     return forms
 
 
@@ -87,32 +94,35 @@ def _first_of(cells: pl.Series, *cases: tuple[Any, Form]) -> pl.Series:
 
 def _integers(cells: pl.Series) -> pl.Series:
     values = cells.cast(pl.Int64, strict=False)
-    exact = values.is_between(-(2**53), 2**53)
+    if values.null_count() == len(values):
+        return values
+    exact, quantity = values.is_between(-(2**53), 2**53), ~cells.str.contains(_CODE)
     return _first_of(
-        cells,
-        (cells.str.contains(_CODE), Form.TEXT),
-        (exact, Form.INTEGER),
-        (~exact, Form.LONG_INTEGER),
+        cells, (quantity & exact, Form.INTEGER), (quantity & ~exact, Form.LONG_INTEGER)
     )
 
 
 def _fractions(cells: pl.Series) -> pl.Series:
     values = cells.cast(pl.Float64, strict=False)
-    lost = (values == 0) & cells.str.contains(_NOT_ZERO)
-    return _first_of(
-        cells,
-        (lost | cells.str.contains(r"^[+-]?[0-9]+$"), Form.TEXT),
-        (values.is_finite(), Form.FRACTION),
-        (values.is_not_null() & ~cells.str.contains("[0-9]"), Form.NOT_FINITE),
-    )
-
-
-def _words(cells: pl.Series) -> pl.Series:
-    cases = [(cells.str.contains("^(?i-u:true|false)$"), Form.TRUTH)]
-    if cells.str.contains(_DAY).any():
-        real = to_times(cells, pl.Datetime("us"), None).is_not_null()
-        cases += [(real & cells.str.contains(pattern), form) for form, pattern in _TIMES.items()]
+    other = cells.str.contains(f"{_CODE}|^[+-]?[0-9]+$")
+    fraction = values.is_finite() & ~other
+    if (values == 0).any():
+        fraction &= (values != 0) | ~cells.str.contains(_NOT_ZERO)
+    cases = [(fraction, Form.FRACTION)]
+    if not all_finite(values):
+        cases += [(values.is_not_null() & ~cells.str.contains("[0-9]"), Form.NOT_FINITE)]
     return _first_of(cells, *cases)
+
+
+def _truths(cells: pl.Series) -> pl.Series:
+    return _first_of(cells, (cells.str.contains("^(?i-u:true|false)$"), Form.TRUTH))
+
+
+def _times(cells: pl.Series, form: Form) -> pl.Series:
+    spelled = cells.str.contains(_TIMES[form])
+    if spelled.any():
+        spelled &= to_times(cells, pl.Datetime("us"), None).is_not_null()
+    return _first_of(cells, (spelled, form))
 
 
 def in_plain_notation(cells: pl.Series, csv: CsvOptions) -> pl.Series:

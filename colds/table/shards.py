@@ -1,21 +1,21 @@
-"""Consecutive CSV files that are written alike are read as one, so small ones cost little."""
+"""Consecutive files that are written alike are read as one, so small ones cost little.
+
+A reader takes part by having a `shape`, and `blocks_with(others, wanted)` for those that share it.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import cast
+from typing import Any
 
-from colds.table.csv import CsvReader
 from colds.table.formats.base import Block, Reader, Wanted
 
 
 def shape_of(reader: Reader) -> object:
     """Equal for such shards, and for nothing else."""
-    return reader.shape if isinstance(reader, CsvReader) else object()
+    return getattr(reader, "shape", None) or object()
 
 
-def blocks_of(alike: Sequence[Reader], wanted: Wanted) -> Iterator[Callable[[], Block]]:
+def blocks_of(alike: Sequence[Any], wanted: Wanted) -> Iterator[Callable[[], Block]]:
     first, *others = alike
-    if isinstance(first, CsvReader):
-        return first.blocks_with(cast(list[CsvReader], others), wanted)
-    return first.blocks(wanted)
+    yield from first.blocks_with(others, wanted) if others else first.blocks(wanted)

@@ -15,7 +15,7 @@ from colds.schema.kinds.base import Origin, Values
 from colds.schema.pixel_text import parse_pixel_cells
 from colds.schema.times import to_times
 from colds.table.csv.guess import MARKS
-from colds.table.forms import Form, forms_of, in_plain_notation, plainly_typed
+from colds.table.forms import Form, forms_of, in_plain_notation, is_settled, plainly_typed
 
 MOST_CLASSES = 1000
 
@@ -208,9 +208,9 @@ class Profile:
             self.formats = [
                 f for f in self.formats if not to_times(distinct, moment, f).has_nulls()
             ]
-        if self.forms & Form.TEXT:
+        if is_settled(self.forms):
             return
         spelled = in_plain_notation(distinct, csv)
         self.forms |= int(np.bitwise_or.reduce(forms_of(spelled)))
-        if not self.forms & Form.TEXT:
+        if self.forms & (Form.INTEGER | Form.LONG_INTEGER | Form.FRACTION | Form.NOT_FINITE):
             self.numbers.add(spelled.cast(pl.Float64, strict=False))

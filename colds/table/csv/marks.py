@@ -10,9 +10,21 @@ import copy
 from functools import cached_property
 
 import numpy as np
+import numpy.typing as npt
 
 from colds.table.csv.dialect import WHITESPACE, Dialect
-from colds.table.csv.masks import ONE, Mask, after, before, between, count, find, where
+from colds.table.csv.masks import (
+    ONE,
+    Mask,
+    Places,
+    after,
+    before,
+    between,
+    count,
+    find,
+    places,
+    where,
+)
 
 
 class Marks:
@@ -110,7 +122,7 @@ class Marks:
             if isinstance(mask, np.ndarray):
                 vars(head)[name] = kept = mask[: (length + 63) // 64].copy()
                 kept[-1] &= ~np.uint64(0) >> np.uint64(-length % 64)
-        for name in ("lines", "rows"):
+        for name in ("lines", "rows", "ascii"):
             vars(head).pop(name, None)
         return head
 
@@ -156,7 +168,7 @@ class Marks:
             ends, separators, balance = later[words], separators[words], balance[words]
         return True
 
-    @property
+    @cached_property
     def ascii(self) -> bool:
         return self._only_feeds_are_low or self.data.isascii()
 
@@ -178,4 +190,19 @@ class Marks:
             first, last = first | after(first & self.quotes), last | before(last & self.quotes)
             if (first & last & self.quotes).any():
                 return False
-        return not (self._spaces & (first | last)).any()
+        doubts = self._spaces & (first | last)
+        if not doubts.any() or self.ascii:
+            return not doubts.any()
+        values = np.frombuffer(self.data, np.uint8)
+        return not may_be_spaces(values, places(doubts & first), places(doubts & last))
+
+
+def may_be_spaces(values: npt.NDArray[np.uint8], firsts: Places, lasts: Places) -> bool:
+    """Whether white space may start at one of `firsts`, or end at one of `lasts`, in UTF-8."""
+    starts, ends = values.take(firsts, mode="clip"), values.take(lasts, mode="clip")
+    if min(starts.view(np.int8).min(initial=127), ends.view(np.int8).min(initial=127)) > ord(" "):
+        return False
+    # Beyond ASCII, white space is 0xC2 and one more byte, or 0xE1 to 0xE3 and two more.
+    two = np.append(starts, values.take(lasts[ends > 127] - 1, mode="clip")) == 0xC2
+    three = np.append(starts, values.take(lasts[ends > 127] - 2, mode="clip")) - np.uint8(0xE1) < 3
+    return bool(two.any() or three.any() or (np.append(starts, ends) <= ord(" ")).any())

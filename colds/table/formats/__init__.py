@@ -35,11 +35,11 @@ def open_reader(location: str, expected: Expected, like: Reader | None = None) -
         case "parquet":
             from colds.table.formats.parquet import ParquetReader
 
-            return ParquetReader(location)
+            return ParquetReader(location, like if isinstance(like, ParquetReader) else None)
         case "ipc":
             from colds.table.formats.ipc import IpcReader
 
-            return IpcReader(location)
+            return IpcReader(location, like if isinstance(like, IpcReader) else None)
         case "jsonl":
             from colds.table.formats.jsonl import JsonLinesReader
 

@@ -3,40 +3,41 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from colds.files.arrow import expecting, open_arrow
-from colds.table.formats.arrow import BLOCK_BYTES, block_of, fields_of
-from colds.table.formats.base import Block, Wanted
+from colds.table.formats.arrow import ArrowReader, Slab, alike, fields_of
 
 _FILE_MAGIC = b"ARROW1"
 _STREAM_END = b"\xff\xff\xff\xff\0\0\0\0"
 
 
-class IpcReader:
-    text = False
+class IpcReader(ArrowReader):
+    format_name = "Arrow IPC"
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, like: IpcReader | None = None) -> None:
         self.location = location
-        with expecting("Arrow IPC", location), open_arrow(location) as file:
-            self.fields = fields_of(_open(file, [])[0], location)
+        with expecting(self.format_name, location), open_arrow(location) as file:
+            schema = _open(file, [])[0]
+        like = like if like and alike(like._schema, schema) else None
+        self._schema: pa.Schema = like._schema if like else schema
+        self.fields = like.fields if like else fields_of(schema, location)
 
-    def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
+    def slabs(self, names: list[str]) -> Iterator[Slab]:
         # With no field wanted, one is still read: it counts the rows.
+        wanted = set(names)
         indices = [index for index, name in enumerate(self.fields) if name in wanted] or [0]
         first_row = 0
-        with expecting("Arrow IPC", self.location), open_arrow(self.location) as file:
-            for table in _gather(_open(file, indices)[1]):
-                yield partial(self._block, table.select(list(wanted)), table.num_rows, first_row)
-                first_row += table.num_rows
-
-    def _block(self, table: pa.Table, rows: int, first_row: int) -> Block:
-        with expecting("Arrow IPC", self.location):
-            return block_of(table, rows, self.location, first_row)
+        with expecting(self.format_name, self.location), open_arrow(self.location) as file:
+            for batch in _open(file, indices)[1]:
+                read = partial(pa.Table.from_batches, [batch.select(names)])
+                size = batch.get_total_buffer_size()
+                yield Slab(read, self.location, first_row, batch.num_rows, size)
+                first_row += batch.num_rows
 
 
 def _open(file: Any, indices: list[int]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
@@ -52,16 +53,3 @@ def _open(file: Any, indices: list[int]) -> tuple[pa.Schema, Iterator[pa.RecordB
         return stream.schema, iter(stream)
     reader = pa.ipc.open_file(file, options=options)
     return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
-
-
-def _gather(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Record batches, put together until they are worth a block."""
-    pending, size = [], 0
-    for batch in batches:
-        pending.append(batch)
-        size += batch.get_total_buffer_size()
-        if size >= BLOCK_BYTES:
-            yield pa.Table.from_batches(pending)
-            pending, size = [], 0
-    if pending:
-        yield pa.Table.from_batches(pending)

@@ -11,13 +11,19 @@ import pyarrow as pa
 import pyarrow.json as pj
 
 from colds.table.csv import masks, stream
+from colds.table.formats.arrow import frame_from
 from colds.table.formats.json_values import innermost, largest
 
 _SCALARS = {pl.Null: pa.null(), pl.Boolean: pa.bool_(), pl.String: pa.large_string()}
 
 
-def read_typed(data: bytes, dtypes: Mapping[str, Any], others: bool) -> pl.DataFrame | None:
-    """None unless each line is an object of these types, with other keys only if `others`."""
+def read_typed(
+    data: bytes, dtypes: Mapping[str, Any], others: bool
+) -> tuple[pl.DataFrame, bool] | None:
+    """The values, and whether their text is trimmed.
+
+    None unless each line is an object of these types, with other keys only if `others`.
+    """
     rows = _braced_lines(data)
     if not (rows and dtypes and (data.isascii() or stream.is_utf8(data))):
         return None
@@ -31,11 +37,11 @@ def read_typed(data: bytes, dtypes: Mapping[str, Any], others: bool) -> pl.DataF
         table.validate()
     except pa.ArrowException:
         return None
-    frame = pl.DataFrame(table)
+    frame, trimmed = frame_from(table, table.num_rows, "", dtypes)
     # A whole number past 2^53 would have been rounded.
     floats = (innermost(column) for column in frame.get_columns())
     exact = all(largest(each) < 2**53 for each in floats if each.dtype.is_float())
-    return frame if exact and frame.height == rows else None
+    return (frame, trimmed) if exact and frame.height == rows else None
 
 
 def _braced_lines(data: bytes) -> int:

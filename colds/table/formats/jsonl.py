@@ -91,8 +91,8 @@ class JsonLinesReader:
             yield from map_ordered(self._look, pieces, usable_cpus())
 
     def _look(self, piece: _Piece) -> _Seen:
-        if (frame := _quickly(piece, self._held, others=False)) is not None:
-            held = {column.name: dtype_of_column(column) for column in frame}
+        if quick := _quickly(piece, self._held, others=False):
+            held = {column.name: dtype_of_column(column) for column in quick[0]}
             return _Seen(held, {} if self._declared else held)
         objects = objects_in(*piece)
         seen = _Seen({}, {}, next(iter(objects.faults), None))
@@ -125,7 +125,9 @@ class JsonLinesReader:
 
     def _block(self, piece: _Piece, keys: list[str], expected: Mapping[str, Any]) -> Block:
         path, faults = display(self.location), list[DataError]()
-        if (frame := _quickly(piece, expected, others=True)) is not None:
+        trimmed = False
+        if quick := _quickly(piece, expected, others=True):
+            frame, trimmed = quick
             columns, height = [self._as_field(frame[key]) for key in keys], frame.height
         else:
             objects = objects_in(*piece)
@@ -139,7 +141,10 @@ class JsonLinesReader:
             return [number for number, text in numbered if text.strip() and number not in bad]
 
         return Block(
-            frame_of(columns, height), lambda row: {"path": path, "line": lines()[row]}, faults
+            frame_of(columns, height),
+            lambda row: {"path": path, "line": lines()[row]},
+            faults,
+            trimmed,
         )
 
     def _as_field(self, column: pl.Series) -> pl.Series:
@@ -158,7 +163,9 @@ class JsonLinesReader:
         return pl.Series(key, stored(values, dtype), dtype)
 
 
-def _quickly(piece: _Piece, dtypes: Mapping[str, Any], others: bool) -> pl.DataFrame | None:
+def _quickly(
+    piece: _Piece, dtypes: Mapping[str, Any], others: bool
+) -> tuple[pl.DataFrame, bool] | None:
     if len(piece.data) < _FEWEST_BYTES_FOR_ARROW or any(t is None for t in dtypes.values()):
         return None
     from colds.table.formats.json_arrow import read_typed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,8 +15,7 @@ import pyarrow.parquet as pq
 from colds.files import MARK, display, named
 from colds.files.arrow import expecting, flatten, is_list, open_arrow, open_parquet, read_leaves
 from colds.files.read import expect_version, stamp
-from colds.table.formats.arrow import BLOCK_BYTES, block_of, fields_of
-from colds.table.formats.base import Block, Wanted
+from colds.table.formats.arrow import BLOCK_BYTES, ArrowReader, Slab, alike, fields_of
 
 
 class Layout:
@@ -28,6 +27,7 @@ class Layout:
         """`media` names the columns of files, where that is known."""
         parquet = open_parquet(pa.BufferReader(b""), footer)
         schema = parquet.schema_arrow
+        self._schema = footer.schema.to_arrow_schema()
         self.fields = fields_of(schema, location)
         self.contents: dict[str, int] = {}  # for a column of files: the leaf with their bytes
         self._leaves: dict[str, list[int]] = {name: [] for name in self.fields}
@@ -43,55 +43,65 @@ class Layout:
             else:
                 self._leaves[name].append(leaf)
 
+    def describes(self, footer: pq.FileMetaData) -> bool:
+        return alike(footer.schema.to_arrow_schema(), self._schema)
+
+    def repetitive(self, names: Sequence[str], group: pq.RowGroupMetaData) -> list[int]:
+        """The leaves of text that is stored as a dictionary, and is quickest to read as one."""
+        if group.num_rows < 4096:
+            return []
+        texts = [n for n in names if self.fields[n] == pl.String and n not in self.contents]
+        sizes = {leaf: group.column(leaf).total_uncompressed_size for leaf in self.leaves(texts)}
+        return [leaf for leaf, size in sizes.items() if size < 4 * group.num_rows]
+
     def leaves(self, names: Sequence[str]) -> list[int]:
         """All but the bytes of files."""
         return [leaf for name in names for leaf in self._leaves[name]]
 
 
-class ParquetReader:
-    text = False
+class ParquetReader(ArrowReader):
+    format_name = "Parquet"
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, like: ParquetReader | None = None) -> None:
         self.location = location
-        with expecting("Parquet", location), open_arrow(location) as file:
-            self._layout = Layout(pq.read_metadata(file), location)
+        with expecting(self.format_name, location), open_arrow(location) as file:
+            footer = pq.read_metadata(file)
+            like = like if like and like._layout.describes(footer) else None
+            self._layout: Layout = like._layout if like else Layout(footer, location)
         self.fields = self._layout.fields
 
-    def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
+    def slabs(self, names: list[str]) -> Iterator[Slab]:
         # A LazyFrame may be run long after the scan, so the footer is read anew.
         version = stamp(self.location)[1]
-        with expecting("Parquet", self.location), open_arrow(self.location) as file:
+        with expecting(self.format_name, self.location), open_arrow(self.location) as file:
             footer = pq.read_metadata(file)
-            if vars(Layout(footer, self.location)) != vars(self._layout):
+            if not self._layout.describes(footer):
                 raise pa.ArrowInvalid("its columns changed after it was scanned")
             groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
             if sum(group.num_rows for group in groups) != footer.num_rows:
                 raise pa.ArrowInvalid("its row counts disagree")
-        read = partial(self._read, footer, version, list(wanted))
-        start = first_row = rows = weight = 0
+        read = partial(self._read, footer, version, names)
+        start = first_row = rows = size = 0
         for stop, group in enumerate(groups, 1):
             rows += group.num_rows
-            weight += group.total_byte_size
-            if weight >= BLOCK_BYTES or stop == len(groups):
-                yield partial(read, range(start, stop), first_row, rows)
-                start, first_row, rows, weight = stop, first_row + rows, 0, 0
+            # Encoded values may take far fewer bytes than they will in memory.
+            size += max(group.total_byte_size, 4 * group.num_rows * len(names))
+            if size >= BLOCK_BYTES or stop == len(groups):
+                yield Slab(partial(read, range(start, stop)), self.location, first_row, rows, size)
+                start, first_row, rows, size = stop, first_row + rows, 0, 0
 
     def _read(
-        self,
-        footer: pq.FileMetaData,
-        version: str,
-        names: list[str],
-        groups: range,
-        first_row: int,
-        rows: int,
-    ) -> Block:
-        with expecting("Parquet", self.location), open_arrow(self.location) as file:
+        self, footer: pq.FileMetaData, version: str, names: list[str], groups: range
+    ) -> pa.Table:
+        with open_arrow(self.location) as file:
             expect_version(self.location, version)
-            table = read_leaves(file, footer, groups, self._layout.leaves(names))
+            leaves = self._layout.leaves(names)
+            repetitive = self._layout.repetitive(names, footer.row_group(groups[0]))
+            table = read_leaves(file, footer, groups, leaves, repetitive)
             for name in self._layout.contents.keys() & names:
                 places = [self._places(file, footer, version, name, group) for group in groups]
                 table = with_locations(table, name, self.location, pl.concat(places))
-            return block_of(table, rows, self.location, first_row)
+            return table
 
     def _places(
         self, file: Any, footer: pq.FileMetaData, version: str, name: str, group: int

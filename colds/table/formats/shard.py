@@ -11,10 +11,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from colds.files import MARK, packs
+from colds.files import MARK, display, packs
 from colds.files.arrow import expecting, flatten, open_arrow, read_leaves
 from colds.files.locations import child
-from colds.table.formats.arrow import block_of
+from colds.table.formats.arrow import checked, frame_from
 from colds.table.formats.base import Block, Wanted
 from colds.table.formats.parquet import Layout, with_locations
 
@@ -53,7 +53,9 @@ class ShardReader:
             for name in index.keys() & names:
                 places = _places(index[name], pl.Series(flatten(table[name]).is_valid()))
                 table = with_locations(table, name, self.location, places)
-            return block_of(table, footer.num_rows, self.location, 0)
+            rows = footer.num_rows
+            frame, trimmed = frame_from(checked(table, rows), rows, self.location, self.fields)
+        return Block(frame, lambda row: {"path": display(self.location), "row": row}, (), trimmed)
 
 
 def _places(index: npt.NDArray[np.uint64], present: pl.Series) -> pl.DataFrame:

@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from polars.testing import assert_frame_equal
+from pyarrow import feather
 
+import colds
 from colds import DataError
 from colds.files import display, embedded, read_bytes
 from colds.table.formats.ipc import IpcReader
@@ -39,7 +41,7 @@ def saved(request, tmp_path):
 
 def test_blocks_hold_the_wanted_fields_and_know_their_rows(saved, monkeypatch):
     monkeypatch.setattr("colds.table.formats.parquet.BLOCK_BYTES", 1)
-    monkeypatch.setattr("colds.table.formats.ipc.BLOCK_BYTES", 1)
+    monkeypatch.setattr("colds.table.formats.arrow.BLOCK_BYTES", 1)
     kind, path = saved
     reader = pickle.loads(pickle.dumps(kind(str(path))))
     assert reader.fields == TABLE.schema
@@ -141,3 +143,38 @@ def test_a_location_outlives_no_rewrite_of_its_file(tmp_path):
     pq.write_table(pa.table({"f": pa.array([{"bytes": b"other"}], FILE)}), tmp_path / "t")
     with pytest.raises(DataError, match="changed"):
         read_bytes(cell)
+
+
+@pytest.mark.parametrize("ending", ["parquet", "arrow"])
+@pytest.mark.parametrize("odd", ["é", " a", "a\u00a0", "\u3000a", "a\u2029", "", None])
+def test_shards_share_blocks_and_keep_their_text_and_places(tmp_path, ending, odd):
+    write = pq.write_table if ending == "parquet" else feather.write_feather
+    shards = [["a", "b"] * 3000 + [odd], ["c"], [], [f"d{n}" for n in range(5000)], ["e", "e"]]
+    for index, texts in enumerate(shards):
+        numbers = pa.array([300 if text == "e" else 1 for text in texts], pa.int64())
+        table = pa.table({"text": pa.array(texts, pa.string()), "n": numbers})
+        write(table, tmp_path / f"{index}.{ending}")
+    schema = colds.Schema({"text": colds.Column("string", nullable=True), "n": "uint8"})
+    wanted = [(text or "").strip() or None for texts in shards for text in texts]
+    for source, count in ((tmp_path, None), (tmp_path / f"0.{ending}", 6001)):
+        assert (
+            colds.scan(source, schema).select("text").collect()["text"].to_list() == wanted[:count]
+        )
+    with pytest.raises(DataError) as caught:
+        colds.scan(tmp_path, schema).collect()
+    assert (caught.value.path, caught.value.row) == (str(tmp_path / f"4.{ending}"), 0)
+
+
+@pytest.mark.parametrize("write", [pq.write_table, feather.write_feather])
+def test_shards_may_have_categories_of_their_own(tmp_path, write):
+    for index in range(3):
+        names = pa.array([f"{index}-{n}" for n in range(100)])
+        coded = pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), names)
+        write(pa.table({"name": coded}), tmp_path / f"{index}")
+    names = colds.scan(tmp_path).collect()["name"].to_list()
+    assert names == [f"{index}-{n}" for index in range(3) for n in range(100)]
+
+
+def test_a_long_column_of_missing_text(tmp_path):
+    pq.write_table(pa.table({"text": pa.nulls(5000, pa.string())}), tmp_path / "t.parquet")
+    assert colds.scan(tmp_path).collect()["text"].to_list() == [None] * 5000
