@@ -48,6 +48,8 @@ def cells_of(items: Sequence[Any], schema: Schema) -> tuple[Form, Cells, int]:
         widths = (len(header),)
     elif len(records[0]) in widths:
         widths = (len(records[0]),)
+    if header is None:
+        schema.require_positions()
     for row, record in enumerate(records):
         if schema.csv.short_rows == "pad":
             record += [""] * (widths[0] - len(record))

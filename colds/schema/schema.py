@@ -25,11 +25,6 @@ READY = Path(__file__).parents[1] / "schemas"
 Columns = Mapping[str, Kind | str | Mapping[str, Any]]
 Location = str | os.PathLike[str]
 
-_OTHER_FILE = (
-    "For a file whose fields do stand in another order, make a new Schema: "
-    "Schema({name: schema[name] for name in fields}, target, header=False)."
-)
-
 
 class Schema:
     """Column kinds by name, the target among them, and how a CSV file is written. Immutable."""
@@ -38,7 +33,9 @@ class Schema:
     target: str | tuple[str, ...] | None
     csv: CsvOptions
     _given: Mapping[str, Any]  # CSV options as they were spelled out, defaults included
-    _gap: str | None = None  # a dropped field of a headerless file, where others came after it
+    # What became of the fields of the headerless schema from which this one was derived.
+    _gap = False  # one was dropped from before the end
+    _moved = False  # they changed places, so that only their names tell them apart
 
     def __init__(
         self, columns: Columns, target: str | Sequence[str] | None = None, **csv_options: Any
@@ -109,19 +106,15 @@ class Schema:
         return self[name].decode_values(np.asarray(values))
 
     def select(self, *names: str | Iterable[str]) -> Schema:
-        """Only these columns, in this order. Without a header, fields cannot change places."""
+        """Only these columns, in this order. A headerless schema in another order goes by name."""
         kinds = {name: self[name] for name in _flat(names)}
-        fields = self._positional()
-        kept = [name for name in fields if name in kinds]
-        if kept and kept != list(filter(set(kept).__contains__, kinds)):
-            raise SchemaError(
-                "Without a header, columns are found by position, so another order would swap "
-                f"their values. Select them in the schema's order: {show(kept)}. {_OTHER_FILE}"
-            )
-        gap = next((name for name in fields[: len(kept)] if name not in kinds), None)
         left = [name for name in self.targets if name in kinds]
         target = left[0] if left and isinstance(self.target, str) else left
-        return self._variant(kinds, target, self.csv.options(), gap)
+        fields = self._positional()
+        kept = [name for name in fields if name in kinds]
+        moved = kept != list(filter(set(kept).__contains__, kinds))
+        gap = kept != fields[: len(kept)]
+        return _variant(kinds, target, self.csv.options(), self._gap or gap, self._moved or moved)
 
     def drop(self, *names: str | Iterable[str]) -> Schema:
         dropped = {name: self[name] for name in _flat(names)}
@@ -130,7 +123,8 @@ class Schema:
     def replace(self, **options: Any) -> Schema:
         """The same columns with another `target`, or other CSV options."""
         target = options.pop("target", self.target)
-        return self._variant(self.columns, target, self.csv.options() | options)
+        moved = self._moved and options.get("header", True)
+        return _variant(self.columns, target, self.csv.options() | options, self._gap, moved)
 
     def __or__(self, other: Schema | Columns) -> Schema:
         """Columns of `other` replace or follow these; its targets and CSV options join in."""
@@ -138,27 +132,25 @@ class Schema:
         targets = tuple(dict.fromkeys(self.targets + other.targets))
         target = targets if len(targets) > 1 else self.target or other.target
         options = self.csv.options() | dict(other._given)
-        joined = self._variant({**self.columns, **other.columns}, target, options)
-        added = [name for name in joined._positional() if name not in self] if self._gap else []
-        if added:
-            raise SchemaError(
-                f"Without a header, columns are found by position. {added[0]!r} would come last, "
-                f"and those after the dropped {self._gap!r} would get their neighbours' values. To "
-                f"change a column in its place, use | without drop. {_OTHER_FILE}"
-            )
-        return joined
+        # A new field in place of a dropped one would shift all that stood between them.
+        added = (kind for name, kind in other.columns.items() if name not in self)
+        shifts = self._gap and any(kind.computed() is None for kind in added)
+        moved = self._moved or other._moved or (shifts and not self.csv.header)
+        return _variant({**self.columns, **other.columns}, target, options, self._gap, moved)
 
     def _positional(self) -> list[str]:
         """The columns that a file's fields are matched to by their order alone."""
         read = () if self.csv.header else self.columns.items()
         return [name for name, kind in read if kind.computed() is None]
 
-    def _variant(
-        self, columns: Columns, target: Any, csv_options: dict[str, Any], gap: str | None = None
-    ) -> Schema:
-        variant = Schema(columns, target, **csv_options)
-        vars(variant)["_gap"] = gap or self._gap
-        return variant
+    def require_positions(self) -> None:
+        """Before text without a header is read: a variant that moved fields would swap them."""
+        if self._moved:
+            raise SchemaError(
+                "This variant of a headerless schema has its columns in other places, so it cannot "
+                "find them by position. Give it colds.scan(file, original_schema), or select in "
+                "the original order. If the fields are in this order, use .replace(header=False)."
+            )
 
     @classmethod
     def from_record_defaults(
@@ -252,6 +244,12 @@ class Schema:
         options = ({"target": self.target} if self.target else {}) | self.csv.options()
         rest = [f"    {name}={value!r}," for name, value in options.items()]
         return "\n".join(["Schema(", "    {", *lines, "    },", *rest, ")"])
+
+
+def _variant(columns: Columns, target: Any, csv: dict[str, Any], gap: bool, moved: bool) -> Schema:
+    variant = Schema(columns, target, **csv | ({"header": True} if moved else {}))
+    vars(variant).update(_gap=gap, _moved=moved)
+    return variant
 
 
 def _flat(names: Iterable[str | Iterable[str] | None]) -> list[str]:

@@ -103,7 +103,7 @@ def test_an_absent_file_suggests_a_ready_schema():
 
 def test_variants_keep_fitted_state_and_the_original():
     schema = colds.Schema.from_toml(VERSION_1)
-    assert list(schema.replace(header=True).select("hours", "age")) == ["hours", "age"]
+    assert list(schema.select("hours", "age")) == ["hours", "age"]
     assert schema.select(["job", "income"]).target == "income"
     served = schema.drop("income")
     assert (served.target, served.csv.header, served["job"].classes) == (
@@ -128,14 +128,21 @@ def test_a_headerless_variant_cannot_swap_columns(write):
     path, twice = write("1,2,3\n"), colds.Column("int8", expr="a * 2")
     schema = colds.Schema({"a": "int8", "b": "int8", "c": "int8"}, header=False)
     for variant in (
-        lambda: schema.select("b", "a", "c"),
-        lambda: schema.select("c", "a"),
-        lambda: schema.drop("a") | {"a": "int16"},
-        lambda: schema.drop("b").replace(na=["?"]) | {"d": twice} | {"renamed": "int8"},
-        lambda: schema.select("c") | schema.select("a", "b"),
+        schema.select("b", "a", "c"),
+        schema.select("c", "b", "a") | schema.select("a"),
+        schema.drop("a") | {"a": "int16"},
+        schema.drop("b").replace(na=["?"]) | {"d": twice} | {"b": "int8"},
+        schema.select("c") | schema.select("a", "b"),
     ):
-        with pytest.raises(colds.SchemaError, match="found by position"):
-            variant()
+        for read in (lambda s: colds.scan(path, s), lambda s: colds.parse("1,2,3", s)):
+            with pytest.raises(colds.SchemaError, match="by position"):
+                read(variant)
+        with pytest.raises(colds.DataError, match="no header"):
+            colds.scan(path, colds.Schema.from_toml(variant.to_toml()))
+        by_name = colds.scan(colds.scan(path, schema), variant)
+        assert by_name.select("a", "b", "c").collect().rows() == [(1, 2, 3)]
+    meant = schema.select("b", "a", "c").replace(header=False)
+    assert colds.scan(path, meant).select("a", "b").collect().rows() == [(2, 1)]
     for variant in (
         schema | {"a": "int16"},
         schema.drop("c") | {"renamed": "int8"},
