@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import soundfile
 from PIL import Image as Pillow
 
 import colds
-from colds import Column, Label, Loader, Schema
+from colds import Array, Column, Label, Loader, Schema
 from colds.jobs.demo import write_demo
 
 
@@ -143,6 +144,8 @@ def test_a_list_of_labels_keeps_its_items():
     assert Loader({"x": [[2.0], []]}, schema).peek()["x"].tolist() == [[0, 1, 0], [0, 0, 0]]
     with pytest.raises(colds.DataError, match="row 1.*holds the separator"):
         Loader({"x": [["1"], ["a b"]]}, schema)
+    with pytest.raises(colds.DataError, match="row 0.*not a class name"):
+        Loader({"x": [[[1]]]}, schema)
 
 
 @pytest.mark.parametrize(
@@ -305,3 +308,71 @@ def test_polars_unstable_calls_stand_in_one_file():
     assert [path.name for path in sources if calls.search(path.read_text("utf-8"))] == [
         "io_source.py"
     ]
+
+
+def test_infer_finds_sounds_arrays_flow_and_coloured_masks(write, tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.zeros(8), 8000)
+    np.save(tmp_path / "a.npy", np.arange(3))
+    write(b"PIEH" + np.int32([2, 2]).tobytes() + np.arange(8, dtype="f4").tobytes(), "a.flo")
+    drawn = np.zeros((32, 32, 3), np.uint8)
+    drawn[16:] = (255, 0, 0)
+    Pillow.fromarray(drawn).save(tmp_path / "a.png")
+    table = write("sound,array,flow,mask\n" + "a.wav,a.npy,a.flo,a.png\n" * 2)
+    schema = colds.infer(table)
+    assert [kind.type_name for kind in schema.columns.values()] == ["audio", "file", "flow", "mask"]
+    assert np.unique(Loader(table, schema).peek()["mask"]).tolist() == [0, 1]
+
+
+def test_infer_finds_comments_and_thousands(write):
+    table = write('# by hand\n# in 2020\nitem,price\na,"1,234.5"\nb,2\n')
+    assert colds.scan(table, colds.infer(table)).collect().rows() == [("a", 1234.5), ("b", 2)]
+
+
+def test_stacked_tables_keep_undeclared_columns_that_only_some_have(write):
+    tables = [write("a,b\n1,x\n"), {"a": [2], "c": np.int8([3])}, {"a": [4], "c": [0.5]}]
+    stacked = colds.scan(tables, Schema({"a": "int8"})).collect()
+    assert stacked.rows() == [(1, "x", None), (2, None, 3), (4, None, 0.5)]
+
+
+def test_a_transform_marks_a_bad_row_and_padding_is_empty_text():
+    def picky(row, _):
+        if row["name"] == "b":
+            raise colds.DataError("is unwanted.")
+        return row
+
+    loader = Loader({"name": ["a", "b"]}, None, 2, transform=picky, max_errors=1, last="pad")
+    (batch,) = loader
+    assert (batch["name"].tolist(), batch["row_valid"].tolist()) == (["a", ""], [True, False])
+    assert [error.row for error in loader.skipped] == [1]
+
+
+def test_a_column_is_not_replaced_by_the_flag_of_a_sound(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.zeros(8), 8000)
+    schema = Schema({"x": colds.Audio(), "x_valid": "int8"})
+    with pytest.raises(colds.SchemaError, match="x_valid"):
+        Loader({"x": ["a.wav"], "x_valid": [5]}, schema, root=tmp_path).peek()
+
+
+def test_bgr_holds_for_stored_integers_too():
+    assert colds.Image(order="bgr").decode_file(np.uint8([[[1, 2, 3]]])).ravel().tolist() == [
+        3,
+        2,
+        1,
+    ]
+
+
+def test_hugging_face_cells_in_memory(write):
+    np.save(path := write(b"", "a.npy"), [7])
+    for cell in ({"bytes": path.read_bytes(), "path": "a.npy"}, {"bytes": None, "path": str(path)}):
+        assert Loader({"x": [cell]}, Schema({"x": colds.File()})).peek()["x"].tolist() == [[7]]
+
+
+def test_fit_counts_classes_over_many_blocks():
+    tables = [{"x": np.arange(start, start + 12_000)} for start in (0, 6_000, 11_998)]
+    assert Schema({"x": Label(min_count=3)}).fit(tables)["x"].classes == ("11998", "11999")
+
+
+def test_a_schema_prints_as_the_call_that_makes_it():
+    schema = Schema({"a": Array(2, scale=0.5), "y": Label(classes=["p"])}, "y", header=False)
+    assert eval(repr(schema)) == schema
+    assert schema.decode("a", [[0.5, 1]]).tolist() == [[1, 2]]

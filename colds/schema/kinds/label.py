@@ -12,7 +12,7 @@ import polars as pl
 from msgspec import Meta
 
 from colds.errors import SchemaError, nearest, show
-from colds.schema.cells import as_text, keep_where
+from colds.schema.cells import as_text, keep_where, nulls
 from colds.schema.classes import ClassCounts, ValueClasses
 from colds.schema.csv_options import Spellings
 from colds.schema.kinds.base import Kind, Learner, Operand, Origin, Values, register
@@ -46,6 +46,8 @@ class Label(Kind):
 
     def convert(self, cells: pl.Series, origin: Origin) -> pl.Series:
         if self.separator and isinstance(cells.dtype, pl.List):
+            if cells.dtype.inner.is_nested():
+                return nulls(cells, pl.String())
             # A lone separator for no labels: empty text would mean missing to the next reader.
             lists = cells.cast(pl.List(pl.String))
             if cells.dtype.inner.is_float():
@@ -62,7 +64,7 @@ class Label(Kind):
         return ValueClasses.of(self._lookup) if self.classes else None
 
     def complaint(self, cell: Any, origin: Origin) -> str:
-        if self.separator and isinstance(cell, pl.Series):
+        if self.separator and isinstance(cell, pl.Series) and not cell.dtype.is_nested():
             return f"a label in {show(cell)} holds the separator {self.separator!r}. Set another."
         return f"{show(cell)} is not a class name. For several labels in a cell, set separator."
 
