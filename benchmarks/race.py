@@ -41,6 +41,7 @@ class Workload:
     prepare: Callable[..., None]
     contenders: dict = field(default_factory=dict)
     rounds: int = 5
+    tenfold: bool = True  # False: ten times the input would show nothing new
     by_default: bool = True  # False: runs only when named, since it takes minutes or gigabytes
 
     def __post_init__(self):
@@ -48,7 +49,7 @@ class Workload:
 
     @property
     def scales(self):
-        return "times" in inspect.signature(self.prepare).parameters
+        return self.tenfold and "times" in inspect.signature(self.prepare).parameters
 
     def contender(self, name):
         """Register `setup(folder)`, which imports and returns the function that is timed.

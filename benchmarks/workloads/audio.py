@@ -1,15 +1,16 @@
-"""Log-mel spectrograms from WAV files."""
+"""Sound files to samples and to log-mel spectrograms."""
 
 import wave
 
 import numpy as np
 
-from benchmarks.race import Workload, real_data
+from benchmarks.race import Workload, delivered, real_data
+from benchmarks.workloads.images import colds_loader, torch_files, with_torch, write_table
 
 CLIPS, SECONDS, RATE, BATCH = 1500, 4, 16000, 32
 
 
-def speech_clips(folder):
+def speech_clips(folder, times=1):
     import soundfile
     import soxr
 
@@ -21,7 +22,7 @@ def speech_clips(folder):
             file.setparams((1, 2, RATE, 0, "NONE", ""))
             file.writeframes(speech[start : start + SECONDS * RATE].tobytes())
     rows = "".join(f"{number}.wav,{number % 10}\n" for number in range(CLIPS))
-    (folder / "clips.csv").write_text("clip,label\n" + rows)
+    (folder / "clips.csv").write_text("clip,label\n" + rows * times)
 
 
 log_mel = Workload("log-mel", "4-second WAV files to shuffled VGGish log-mel batches", speech_clips)
@@ -34,11 +35,7 @@ def with_colds(folder):
     clip = colds.Audio(log_mel="vggish", duration=SECONDS)
     schema = colds.Schema({"clip": clip, "label": "int32"}, target="label")
 
-    def run():
-        loader = colds.Loader(folder / "clips.csv", schema, BATCH, shuffle=True)
-        return sum(len(labels) for _, labels in loader)
-
-    return run
+    return delivered(lambda: colds.Loader(folder / "clips.csv", schema, BATCH, shuffle=True))
 
 
 def with_tf_signal(folder, *, batch_first):
@@ -63,9 +60,9 @@ def with_tf_signal(folder, *, batch_first):
             batches = rows.map(read, auto).batch(BATCH).map(spectrogram, auto)
         else:
             batches = rows.map(lambda *row: spectrogram(*read(*row)), auto).batch(BATCH)
-        return sum(len(labels) for _, labels in batches.prefetch(auto).as_numpy_iterator())
+        return batches.prefetch(auto).as_numpy_iterator()
 
-    return run
+    return delivered(run)
 
 
 @log_mel.contender("tf.data, by clip")
@@ -76,3 +73,42 @@ def with_tf_by_clip(folder):
 @log_mel.contender("tf.data, by batch")
 def with_tf_by_batch(folder):
     return with_tf_signal(folder, batch_first=True)
+
+
+def stereo_flacs(folder, times=1):
+    import soundfile
+
+    stereo, rate = soundfile.read(real_data() / "audio/jfk.flac", dtype="int16")
+    rng = np.random.default_rng(0)
+    names = [[f"{number}.flac"] for number in range(64)]
+    for (name,) in names:
+        start = rng.integers(6 * rate)
+        soundfile.write(folder / name, stereo[start : start + rng.integers(rate, 5 * rate)], rate)
+    write_table(folder, ["clip"], names, 512 * times)
+
+
+flac = Workload("flac", "Stereo FLACs of 1 to 5 s to padded 16 kHz mono", stereo_flacs, rounds=3)
+
+
+@flac.contender("colds")
+def _(folder):
+    import colds
+
+    return delivered(lambda: colds_loader(folder, {"clip": colds.Audio(sample_rate=RATE)}))
+
+
+@flac.contender("DataLoader")
+def _(folder):
+    import soundfile
+    import soxr
+    import torch
+
+    def load(path):
+        samples, rate = soundfile.read(path, dtype="float32")
+        return (torch.from_numpy(soxr.resample((samples[:, 0] + samples[:, 1]) / 2, rate, RATE)),)
+
+    def collate(rows):
+        clips, labels = zip(*rows, strict=True)
+        return torch.nn.utils.rnn.pad_sequence(clips, batch_first=True), torch.tensor(labels)
+
+    return with_torch(torch_files(folder, load), collate_fn=collate)

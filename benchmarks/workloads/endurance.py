@@ -37,7 +37,9 @@ def over_epochs(loader, steps):
     return run
 
 
-table_epochs = Workload("epochs-table", "100 census epochs", census_2m, rounds=1, by_default=False)
+table_epochs = Workload(
+    "epochs-table", "100 census epochs", census_2m, rounds=1, tenfold=False, by_default=False
+)
 
 
 @table_epochs.contender("colds")
@@ -53,11 +55,14 @@ photo_epochs = Workload(
     "100 epochs, each left after 5 batches",
     photo_files,
     rounds=1,
+    tenfold=False,
     by_default=False,
 )
 photo_epochs.contender("colds")(lambda folder: over_epochs(photo_loader(folder), 5))
 
-resume = Workload("resume", "the last batch of an epoch of photos, from a state", photo_files)
+resume = Workload(
+    "resume", "the last batch of an epoch of photos, from a state", photo_files, tenfold=False
+)
 
 
 @resume.contender("colds")
@@ -74,7 +79,9 @@ def _(folder):
     return run
 
 
-busy = Workload("busy-loop", "photos, with 30 ms of work a step", photo_files, rounds=3)
+busy = Workload(
+    "busy-loop", "photos, with 30 ms of work a step", photo_files, rounds=3, tenfold=False
+)
 
 
 def training(folder, step):

@@ -74,6 +74,6 @@ SOURCES = {"colds": with_colds, "torchvision": with_dataloader, "no loading": wi
 
 for model in ("resnet18", "resnet50"):
     title = f"training {model} on a GPU with the ImageNet recipe, batches of {BATCH}"
-    race = Workload(f"gpu-{model}", title, photo_files, rounds=3, by_default=False)
+    race = Workload(f"gpu-{model}", title, photo_files, rounds=3, tenfold=False, by_default=False)
     for name, source in SOURCES.items():
         race.contender(name)(lambda folder, m=model, s=source: training(m, s(folder)))

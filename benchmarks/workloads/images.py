@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from benchmarks.race import Workload, real_data
+from benchmarks.race import Workload, delivered, real_data
 
 CORES = len(os.sched_getaffinity(0))
 BATCH = 32
@@ -19,7 +19,7 @@ CACHED_EPOCHS = 5
 # Inputs
 
 
-def _crops(count, size, names=("photos/camera/*.jpg", "exif/Landscape_1.jpg")):
+def crops(count, size, names=("photos/camera/*.jpg", "exif/Landscape_1.jpg")):
     """Random windows of the real photographs, resized to `size(rng)`: width and height."""
     from PIL import Image
 
@@ -34,7 +34,7 @@ def _crops(count, size, names=("photos/camera/*.jpg", "exif/Landscape_1.jpg")):
         yield source.resize((width, height), Image.Resampling.BICUBIC, box, reducing_gap=1.0)
 
 
-def _write_table(folder, header, files, rows):
+def write_table(folder, header, files, rows):
     """Rows name the files in turn: decoding costs the same, and writing the input far less."""
     with open(folder / "table.csv", "w", newline="") as file:
         table = csv.writer(file)
@@ -47,24 +47,26 @@ def _save_all(folder, images, suffix, rows, **options):
     for number, image in enumerate(images):
         names.append([f"{number}.{suffix}"])
         image.save(folder / names[-1][0], **options)
-    _write_table(folder, ["image"], names, rows)
+    write_table(folder, ["image"], names, rows)
 
 
-def photo_files(folder):
-    _save_all(folder, _crops(512, lambda _: (500, 375)), "jpg", 1536, quality=97, subsampling=0)
+def photo_files(folder, times=1):
+    _save_all(
+        folder, crops(512, lambda _: (500, 375)), "jpg", 1536 * times, quality=97, subsampling=0
+    )
 
 
-def camera_files(folder):
+def camera_files(folder, times=1):
     sizes = [(2048, 1536), (2592, 1944), (3264, 2448)]
-    images = _crops(24, lambda rng: sizes[rng.integers(3)], ["photos/camera/*.jpg"])
-    _save_all(folder, images, "jpg", 192, quality=92)
+    images = crops(24, lambda rng: sizes[rng.integers(3)], ["photos/camera/*.jpg"])
+    _save_all(folder, images, "jpg", 192 * times, quality=92)
 
 
-def tiny_files(folder):
-    _save_all(folder, _crops(4000, lambda _: (32, 32)), "png", 20_000)
+def tiny_files(folder, times=1):
+    _save_all(folder, crops(4000, lambda _: (32, 32)), "png", 20_000 * times)
 
 
-def rgbd_files(folder):
+def rgbd_files(folder, times=1):
     """A real sensor's frame, shifted. Half are filtered as OpenCV does, half as libpng does."""
     import cv2
     from PIL import Image
@@ -81,7 +83,7 @@ def rgbd_files(folder):
                 Image.fromarray(shifted).save(folder / name)
             else:
                 cv2.imwrite(folder / name, shifted[..., ::-1] if shifted.ndim == 3 else shifted)
-    _write_table(folder, ["image", "depth"], names, 384)
+    write_table(folder, ["image", "depth"], names, 384 * times)
 
 
 def listed(folder):
@@ -93,24 +95,20 @@ def listed(folder):
 # Contenders, by library
 
 
-def _colds(folder, columns, batch_size=BATCH, **options):
+def colds_loader(folder, columns, batch_size=BATCH, **options):
     import colds
 
     schema = colds.Schema(columns | {"label": "int64"}, target="label")
     return colds.Loader(folder / "table.csv", schema, batch_size, shuffle=True, **options)
 
 
-def _count(batches):
-    return sum(len(batch[-1]) for batch in batches)
-
-
-def _normalized_image(**options):
+def normalized_image(**options):
     import colds
 
     return {"image": colds.Image(size=SIZE, mean=MEAN, std=STD, **options)}
 
 
-def _torch_files(folder, load):
+def torch_files(folder, load):
     """`load(*paths)` gives a tuple of tensors."""
     import torch
 
@@ -128,12 +126,14 @@ def _torch_files(folder, load):
     return Files()
 
 
-def _torch(dataset, batch_size=BATCH):
+def with_torch(dataset, batch_size=BATCH, workers=CORES, **options):
     import torch
 
     torch.set_num_threads(1)
-    return lambda: _count(
-        torch.utils.data.DataLoader(dataset, batch_size, shuffle=True, num_workers=CORES)
+    return delivered(
+        lambda: torch.utils.data.DataLoader(
+            dataset, batch_size, shuffle=True, num_workers=workers, **options
+        )
     )
 
 
@@ -147,10 +147,10 @@ def torch_photos(folder, augment=False):
     transform = v2.Compose(
         [*steps, v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD, inplace=True)]
     )
-    return _torch_files(folder, lambda path: (transform(decode_image(path, "RGB")),))
+    return torch_files(folder, lambda path: (transform(decode_image(path, "RGB")),))
 
 
-def _tf_dataset(folder, load, shuffle=True):
+def tf_dataset(folder, load, shuffle=True):
     import tensorflow as tf
 
     columns = tuple(map(list, zip(*listed(folder), strict=True)))
@@ -161,29 +161,29 @@ def _tf_dataset(folder, load, shuffle=True):
     )
 
 
-def _tf(folder, load, batch_size=BATCH):
+def with_tf(folder, load, batch_size=BATCH):
     import tensorflow as tf
 
-    return lambda: _count(_tf_dataset(folder, load).batch(batch_size).prefetch(tf.data.AUTOTUNE))
+    return delivered(lambda: tf_dataset(folder, load).batch(batch_size).prefetch(tf.data.AUTOTUNE))
 
 
-def _tf_photo(ratio=1):
+def tf_photo(ratio=1):
     """Without antialiasing, which would take tf.data several times as long."""
     import tensorflow as tf
 
     def load(content):
         image = tf.image.resize(tf.io.decode_jpeg(content, 3, ratio), SIZE)
-        return (_tf_normalize(image),)
+        return (tf_normalize(image),)
 
     return load
 
 
-def _tf_normalize(image):
+def tf_normalize(image):
     factor, offset = 1 / (255 * np.float32(STD)), -np.float32(MEAN) / np.float32(STD)
     return image * factor + offset
 
 
-def _decode_only(folder):
+def decode_only(folder, shrunk=True):
     """The floor: colds' own decoders on every core, and nothing else."""
     import colds
     from colds.files import read_bytes
@@ -197,7 +197,7 @@ def _decode_only(folder):
         while pictures:
             picture = pictures.pop()
             header = picture.header
-            picture.samples(header.scale(min(header.height, header.width) / SIZE[0]))
+            picture.samples(header.scale(min(header.height, header.width) / SIZE[0] * shrunk))
         return len(rows)
 
     def run():
@@ -211,37 +211,39 @@ def _decode_only(folder):
 
 # Workloads
 
-photos = Workload("photos", "500x375 JPEGs to 224x224 normalized float32", photo_files)
+photos = Workload("photos", "500x375 JPEGs to 224x224 normalized float32", photo_files, rounds=3)
 camera = Workload("camera", "3 to 8 MP JPEGs to 224x224 normalized float32", camera_files, rounds=3)
 
 
 @photos.contender("colds")
 @camera.contender("colds")
 def _(folder):
-    columns = _normalized_image()
-    return lambda: _count(_colds(folder, columns))
+    columns = normalized_image()
+    return delivered(lambda: colds_loader(folder, columns))
 
 
-photos.contender("torchvision")(lambda folder: _torch(torch_photos(folder)))
-photos.contender("tf.data")(lambda folder: _tf(folder, _tf_photo()))
-photos.contender("decode only")(_decode_only)
-camera.contender("torchvision")(lambda folder: _torch(torch_photos(folder)))
-camera.contender("tf.data ratio=4")(lambda folder: _tf(folder, _tf_photo(ratio=4)))
-camera.contender("decode only")(_decode_only)
+photos.contender("torchvision")(lambda folder: with_torch(torch_photos(folder)))
+photos.contender("tf.data")(lambda folder: with_tf(folder, tf_photo()))
+photos.contender("decode only")(decode_only)
+camera.contender("torchvision")(lambda folder: with_torch(torch_photos(folder)))
+camera.contender("tf.data ratio=4")(lambda folder: with_tf(folder, tf_photo(ratio=4)))
+camera.contender("decode only")(decode_only)
 
-recipe = Workload("imagenet", "Random resized crop, flip, normalize, channels first", photo_files)
+recipe = Workload(
+    "imagenet", "Random resized crop, flip, normalize, channels first", photo_files, rounds=3
+)
 
 
 @recipe.contender("colds")
 def _(folder):
     import colds
 
-    columns = _normalized_image(layout="chw")
+    columns = normalized_image(layout="chw")
     augment = [colds.RandomResizedCrop(), colds.RandomFlip()]
-    return lambda: _count(_colds(folder, columns, augment=augment))
+    return delivered(lambda: colds_loader(folder, columns, augment=augment))
 
 
-recipe.contender("torchvision")(lambda folder: _torch(torch_photos(folder, augment=True)))
+recipe.contender("torchvision")(lambda folder: with_torch(torch_photos(folder, augment=True)))
 
 
 @recipe.contender("tf.data")
@@ -259,12 +261,12 @@ def _(folder):
         )
         part = tf.io.decode_and_crop_jpeg(content, tf.concat([start[:2], extent[:2]], 0), 3)
         image = tf.image.resize(tf.image.random_flip_left_right(part), SIZE)
-        return (tf.transpose(_tf_normalize(image), (2, 0, 1)),)
+        return (tf.transpose(tf_normalize(image), (2, 0, 1)),)
 
-    return _tf(folder, load)
+    return with_tf(folder, load)
 
 
-recipe.contender("decode only")(_decode_only)
+recipe.contender("decode only")(decode_only)
 
 rgbd = Workload(
     "rgbd", "640x480 RGB and uint16 depth PNGs to 228x304 and 55x74", rgbd_files, rounds=3
@@ -279,7 +281,7 @@ def _(folder):
         "image": colds.Image(size=(228, 304), dtype="float32"),
         "depth": colds.Depth(size=(55, 74), scale=0.0002, valid=True),
     }
-    return lambda: _count(_colds(folder, columns))
+    return delivered(lambda: colds_loader(folder, columns))
 
 
 @rgbd.contender("torchvision")
@@ -292,7 +294,7 @@ def _(folder):
         depth = resize(decode_image(depth).float(), (55, 74), InterpolationMode.NEAREST_EXACT)
         return resize(decode_image(image), (228, 304)) / 255, depth * 0.0002, depth > 0
 
-    return _torch(_torch_files(folder, load))
+    return with_torch(torch_files(folder, load))
 
 
 @rgbd.contender("tf.data")
@@ -304,10 +306,10 @@ def _(folder):
         depth = tf.cast(depth, tf.float32) * 0.0002
         return tf.image.resize(tf.io.decode_png(image, 3), (228, 304)) / 255, depth, depth > 0
 
-    return _tf(folder, load)
+    return with_tf(folder, load)
 
 
-rgbd.contender("decode only")(_decode_only)
+rgbd.contender("decode only")(decode_only)
 
 tiny = Workload("tiny-png", "32x32 PNGs to float32, batches of 256", tiny_files, rounds=3)
 
@@ -317,14 +319,14 @@ def _(folder):
     import colds
 
     columns = {"image": colds.Image(dtype="float32")}
-    return lambda: _count(_colds(folder, columns, 256))
+    return delivered(lambda: colds_loader(folder, columns, 256))
 
 
 @tiny.contender("torchvision")
 def _(folder):
     from torchvision.io import decode_image
 
-    return _torch(_torch_files(folder, lambda path: (decode_image(path, "RGB") / 255,)), 256)
+    return with_torch(torch_files(folder, lambda path: (decode_image(path, "RGB") / 255,)), 256)
 
 
 @tiny.contender("tf.data")
@@ -332,24 +334,38 @@ def _(folder):
     import tensorflow as tf
 
     def run():
-        images = _tf_dataset(folder, lambda content: (tf.io.decode_png(content, 3),)).batch(256)
+        images = tf_dataset(folder, lambda content: (tf.io.decode_png(content, 3),)).batch(256)
         scaled = images.map(lambda image, label: (tf.cast(image, tf.float32) / 255, label))
-        return _count(scaled.prefetch(tf.data.AUTOTUNE))
+        return scaled.prefetch(tf.data.AUTOTUNE)
 
-    return run
+    return delivered(run)
 
 
-tiny.contender("decode only")(_decode_only)
+tiny.contender("decode only")(decode_only)
 
-# The first round, which is not timed, fills each cache.
+singles = Workload("photos-single", "The photos in batches of 1", photo_files, rounds=3)
+singles.contender("colds")(
+    lambda folder: delivered(lambda: colds_loader(folder, normalized_image(), 1))
+)
+singles.contender("torchvision")(lambda folder: with_torch(torch_photos(folder), 1))
+singles.contender("tf.data")(lambda folder: with_tf(folder, tf_photo(), 1))
+singles.contender("decode only")(decode_only)
+
+# Each cache is filled before the timing.
 cached = Workload("cached", "Later epochs of the photos, from memory", photo_files)
 cached_tiny = Workload("cached-tiny", "Later epochs of the 32x32 PNGs, from memory", tiny_files)
 
 
+def _once_filled(loader):
+    for _ in zip(range(loader.steps_per_epoch), loader, strict=False):
+        pass
+    return delivered(lambda: loader)
+
+
 @cached.contender("colds")
 def _(folder):
-    loader = _colds(folder, _normalized_image(), cache=True, epochs=CACHED_EPOCHS)
-    return lambda: _count(loader)
+    loader = colds_loader(folder, normalized_image(), cache=True, epochs=CACHED_EPOCHS)
+    return _once_filled(loader)
 
 
 @cached_tiny.contender("colds")
@@ -357,19 +373,19 @@ def _(folder):
     import colds
 
     columns = {"image": colds.Image(dtype="float32")}
-    loader = _colds(folder, columns, 256, cache=True, epochs=CACHED_EPOCHS)
-    return lambda: _count(loader)
+    loader = colds_loader(folder, columns, 256, cache=True, epochs=CACHED_EPOCHS)
+    return _once_filled(loader)
 
 
 def _tf_cached(folder, load, batch_size):
     import tensorflow as tf
 
-    rows = _tf_dataset(folder, load, shuffle=False).cache().shuffle(len(listed(folder)))
+    rows = tf_dataset(folder, load, shuffle=False).cache().shuffle(len(listed(folder)))
     batches = rows.batch(batch_size, num_parallel_calls=tf.data.AUTOTUNE)
-    return lambda: _count(batches.repeat(CACHED_EPOCHS).prefetch(tf.data.AUTOTUNE))
+    return delivered(lambda: batches.repeat(CACHED_EPOCHS).prefetch(tf.data.AUTOTUNE))
 
 
-cached.contender("tf.data")(lambda folder: _tf_cached(folder, _tf_photo(), BATCH))
+cached.contender("tf.data")(lambda folder: _tf_cached(folder, tf_photo(), BATCH))
 
 
 @cached_tiny.contender("tf.data")

@@ -1,22 +1,20 @@
 """Rows with features and a photo."""
 
-import time
-
 import numpy as np
 
-from benchmarks.race import Workload
+from benchmarks.race import Workload, delivered
 from benchmarks.workloads import images, tabular
 from benchmarks.workloads.reading import census_lines
-from benchmarks.workloads.tabular import LABELS, NAMES, NUMBERS, timed_first
+from benchmarks.workloads.tabular import LABELS, NAMES, NUMBERS
 
 ROWS = 1024
 
 
-def mixed_rows(folder):
+def mixed_rows(folder, times=1):
     images.photo_files(folder)
     lines = [line.replace(", ", ",") for line in census_lines(ROWS)]
     rows = "".join(f"{row % 512}.jpg,{line}" for row, line in enumerate(lines))
-    (folder / "mixed.csv").write_text(",".join(["image", *NAMES]) + "\n" + rows)
+    (folder / "mixed.csv").write_text(",".join(["image", *NAMES]) + "\n" + rows * times)
 
 
 mixed = Workload("mixed", "A photo and 14 census features in each row", mixed_rows, rounds=3)
@@ -29,12 +27,7 @@ def _(folder):
     image = colds.Image(size=images.SIZE, mean=images.MEAN, std=images.STD, layout="chw")
     schema = tabular.census_schema().replace(header=True) | {"image": image}
 
-    def run():
-        began = time.perf_counter()
-        loader = colds.Loader(folder / "mixed.csv", schema, images.BATCH, shuffle=True)
-        return timed_first(began, (target for _, target in loader))
-
-    return run
+    return tabular.with_colds(folder, schema, images.BATCH, name="mixed.csv")
 
 
 @mixed.contender("torchvision")
@@ -48,8 +41,7 @@ def _(folder):
     mean, std = np.array([moments[name] for name in NUMBERS], np.float32).T
     photos = images.torch_photos(folder)
 
-    def run():
-        began = time.perf_counter()
+    def start():
         frame = pd.read_csv(folder / "mixed.csv", dtype=dtypes | dict.fromkeys(NUMBERS, "float32"))
         rows = torch.utils.data.StackDataset(
             torch.utils.data.Subset(photos, range(ROWS)),
@@ -57,7 +49,6 @@ def _(folder):
             np.stack([frame[name].cat.codes for name in LABELS], axis=1, dtype=np.int64),
             (frame["income"] == ">50K").tolist(),
         )
-        loader = torch.utils.data.DataLoader(rows, images.BATCH, True, num_workers=images.CORES)
-        return timed_first(began, (batch[-1] for batch in loader))
+        return torch.utils.data.DataLoader(rows, images.BATCH, True, num_workers=images.CORES)
 
-    return run
+    return delivered(start)

@@ -7,8 +7,8 @@ import time
 
 import numpy as np
 
-from benchmarks.race import Workload, real_data
-from benchmarks.workloads.reading import census_lines
+from benchmarks.race import Workload, delivered, real_data
+from benchmarks.workloads.reading import census_lines, every, long_texts, multiply
 
 NAMES = [
     "age", "workclass", "fnlwgt", "education", "education_num", "marital", "occupation",
@@ -41,21 +41,17 @@ def census_schema():
 
 
 def write_census(folder, rows):
+    text = "".join(census_lines(min(rows, 2_000_000))).replace(", ", ",")
     with open(folder / "table.csv", "w") as file:
-        for start in range(0, rows, 1_000_000):
-            file.write("".join(census_lines(min(rows - start, 1_000_000))).replace(", ", ","))
+        file.writelines([text] * max(1, rows // 2_000_000))
 
 
-def census_2m(folder):
-    write_census(folder, 2_000_000)
+def census_2m(folder, times=1):
+    write_census(folder, 2_000_000 * times)
 
 
 def census_150(folder):
     write_census(folder, 150)
-
-
-def census_20m(folder):
-    write_census(folder, 20_000_000)
 
 
 def digits():
@@ -63,12 +59,12 @@ def digits():
         return np.frombuffer(file.read(), np.uint8, offset=16).reshape(-1, 784)
 
 
-def mnist_csv(folder):
+def mnist_csv(folder, times=1):
     lines = [",".join(map(str, [i % 10, *row])) + "\n" for i, row in enumerate(digits().tolist())]
-    (folder / "table.csv").write_text("".join(lines) * 6)
+    (folder / "table.csv").write_text("".join(lines) * 6 * times)
 
 
-def fer_csv(folder):
+def fer_csv(folder, times=1):
     from PIL import Image
 
     photo = np.asarray(Image.open(real_data() / "exif/Landscape_1.jpg").convert("L").reduce(3))
@@ -78,52 +74,48 @@ def fer_csv(folder):
         for index, (y, x) in enumerate(corners):
             pixels = " ".join(map(str, photo[y : y + 48, x : x + 48].ravel().tolist()))
             file.write(f"{index % 7},{pixels},Training\n")
+    multiply(folder, times)
 
 
-def million_classes(folder):
-    ids = np.random.default_rng(0).permutation(2_000_000) % 1_000_000
+def million_classes(folder, times=1):
+    ids = np.random.default_rng(0).permutation(2_000_000 * times) % (1_000_000 * times)
     lines = (f"item-{number},{number % 97}.5\n" for number in ids.tolist())
     (folder / "table.csv").write_text("item,price\n" + "".join(lines))
 
 
-def wide_csv(folder):
+def wide_csv(folder, times=1):
     values = np.random.default_rng(0).normal(size=(1000, 20_000))
     header = ",".join(f"gene{index}" for index in range(20_000))
     np.savetxt(folder / "table.csv", values, "%.4f", ",", header=header, comments="")
+    multiply(folder, times)
 
 
-def with_colds(folder, schema, batch_size=BATCH, fit=False):
+def with_colds(folder, schema, batch_size=BATCH, fit=False, name="table.csv", **options):
     import colds
 
-    def run():
-        began, path = time.perf_counter(), folder / "table.csv"
-        loader = colds.Loader(path, schema.fit(path) if fit else schema, batch_size, shuffle=True)
-        return timed_first(began, (target for _, target in loader))
+    source = every(folder / name)
 
-    return run
+    def start():
+        fitted = schema.fit(source) if fit else schema
+        return colds.Loader(source, fitted, batch_size, shuffle=True, **options)
 
-
-def timed_first(began, targets):
-    rows = len(next(targets))
-    first = time.perf_counter() - began
-    return {"rows": rows + sum(map(len, targets)), "first_batch_s": first}
+    return delivered(start)
 
 
-def with_pandas(read, batch_size=BATCH):
+def with_pandas(read, batch_size=BATCH, draw=None):
     """`read()` gives a few arrays. They are shuffled once as tensors, and batches are slices."""
     import torch
 
-    def run():
-        began = time.perf_counter()
+    def start():
         tensors = [torch.from_numpy(np.require(array, requirements="CW")) for array in read()]
-        order = torch.randperm(len(tensors[0]))
+        order = draw(tensors[-1]) if draw else torch.randperm(len(tensors[0]))
         shuffled = [tensor.index_select(0, order).split(batch_size) for tensor in tensors]
-        return timed_first(began, (batch[-1] for batch in zip(*shuffled, strict=True)))
+        return zip(*shuffled, strict=True)
 
-    return run
+    return delivered(start)
 
 
-def pandas_census(folder, batch_size=BATCH, **options):
+def pandas_census(folder, batch_size=BATCH, draw=None, **options):
     import pandas as pd
 
     classes, moments = census_knowledge()
@@ -136,7 +128,7 @@ def pandas_census(folder, batch_size=BATCH, **options):
         ids = np.stack([frame[name].cat.codes for name in LABELS], axis=1, dtype=np.int64)
         return (frame[NUMBERS].to_numpy() - mean) / std, ids, (frame["income"] == ">50K").to_numpy()
 
-    return with_pandas(read, batch_size)
+    return with_pandas(read, batch_size, draw)
 
 
 def tf_census(folder, batch_size=BATCH):
@@ -157,16 +149,15 @@ def tf_census(folder, batch_size=BATCH):
         features |= {name: (columns[name] - mean) / std for name, (mean, std) in moments.items()}
         return features, columns["income"] == ">50K"
 
-    def run():
-        began = time.perf_counter()
+    def start():
         # Shuffling all lines as one tensor is far quicker than Dataset.shuffle.
         text = tf.strings.strip(tf.io.read_file(str(folder / "table.csv")))
         lines = tf.random.shuffle(tf.strings.split(text, "\n"))
         starts = tf.data.Dataset.range(0, len(lines), batch_size)
         batches = starts.map(lambda i: encode(lines[i : i + batch_size]), tf.data.AUTOTUNE)
-        return timed_first(began, (target for _, target in batches.prefetch(tf.data.AUTOTUNE)))
+        return batches.prefetch(tf.data.AUTOTUNE)
 
-    return run
+    return delivered(start)
 
 
 def census_race(name, title, prepare, batch_size=BATCH, **options):
@@ -183,7 +174,124 @@ census = census_race("census", "2 million census rows, batches of 256", census_2
 census.contender("tf.data")(tf_census)
 tiny = census_race("census-tiny", "150 census rows, batches of 1", census_150, 1, rounds=25)
 tiny.contender("tf.data")(lambda folder: tf_census(folder, 1))
-census_race("census-10x", "20 million census rows", census_20m, rounds=3, by_default=False)
+
+balanced = Workload("census-torch", "The census as tensors, drawn by class", census_2m, rounds=3)
+
+
+@balanced.contender("colds")
+def _(folder):
+    import torch  # noqa: F401 (imports are not timed)
+
+    return with_colds(folder, census_schema(), weights="balanced", to="torch")
+
+
+@balanced.contender("pandas")
+def _(folder):
+    import torch
+
+    def draw(target):
+        weights = 1 / torch.bincount(target.long())[target.long()]
+        return torch.multinomial(weights, len(target), replacement=True)
+
+    return pandas_census(folder, draw=draw)
+
+
+fitting = Workload("fit", "Learning the census' classes and statistics", census_2m, rounds=3)
+
+
+@fitting.contender("colds")
+def _(folder):
+    import colds
+
+    kinds = dict.fromkeys(LABELS, colds.Label())
+    schema = census_schema() | kinds | dict.fromkeys(NUMBERS, colds.Column(normalize="standard"))
+
+    def run():
+        assert len(schema.fit(folder / "table.csv")["education"].classes) == 16
+        return rows
+
+    with open(folder / "table.csv", "rb") as file:
+        rows = sum(piece.count(b"\n") for piece in iter(lambda: file.read(1 << 22), b""))
+    return run
+
+
+@fitting.contender("pandas")
+def _(folder):
+    import pandas as pd
+
+    dtypes = dict.fromkeys(LABELS, "category") | dict.fromkeys(NUMBERS, "float32")
+
+    def run():
+        frame = pd.read_csv(folder / "table.csv", names=NAMES, usecols=NAMES[:-1], dtype=dtypes)
+        classes = {name: sorted(frame[name].cat.categories) for name in LABELS}
+        assert len(classes["education"]) == 16
+        frame[NUMBERS].mean(), frame[NUMBERS].std(ddof=0)
+        return len(frame)
+
+    return run
+
+
+def tagged_rows(folder, times=1):
+    rng = np.random.default_rng(0)
+    tags = [f"tag{number}" for number in range(200)]
+    with open(folder / "table.csv", "w") as file:
+        file.write("tags,price\n")
+        for row, chosen in enumerate(rng.integers(len(tags), size=(500_000, 5)).tolist()):
+            file.write(f"{'|'.join(tags[tag] for tag in chosen[: row % 5 + 1])},{row % 97}.5\n")
+    multiply(folder, times)
+
+
+tagged = Workload("multi-label", "Up to 5 of 200 tags a row, with fit", tagged_rows, rounds=3)
+
+
+@tagged.contender("colds")
+def _(folder):
+    import colds
+
+    schema = colds.Schema({"tags": colds.Label(separator="|"), "price": "float32"}, "tags")
+    return with_colds(folder, schema, fit=True)
+
+
+@tagged.contender("pandas, scikit-learn")
+def _(folder):
+    import pandas as pd
+    from sklearn.preprocessing import MultiLabelBinarizer
+
+    def start():
+        frame = pd.read_csv(folder / "table.csv", dtype={"price": "float32"}, engine="pyarrow")
+        cells = [cell.split("|") for cell in frame["tags"].tolist()]
+        order = np.random.default_rng(0).permutation(len(frame))
+        tags = MultiLabelBinarizer(sparse_output=True).fit_transform(cells).astype("f4")[order]
+        prices = frame["price"].to_numpy()[order]
+        for at in range(0, len(order), BATCH):
+            yield prices[at : at + BATCH], tags[at : at + BATCH].toarray()
+
+    return delivered(start)
+
+
+documents = Workload("long-text", "Documents of 10 kB to batches of str", long_texts, rounds=3)
+
+
+@documents.contender("colds")
+def _(folder):
+    import colds
+
+    schema = colds.Schema({"text": "string", "label": "int64"}, "label")
+    return with_colds(folder, schema, 32, name="texts.csv")
+
+
+@documents.contender("pandas")
+def _(folder):
+    import pandas as pd
+
+    def start():
+        frame = pd.read_csv(folder / "texts.csv", dtype={"text": object})
+        order = np.random.default_rng(0).permutation(len(frame))
+        texts, labels = frame["text"].to_numpy()[order], frame["label"].to_numpy()[order]
+        return ((texts[at : at + 32], labels[at : at + 32]) for at in range(0, len(order), 32))
+
+    return delivered(start)
+
 
 mnist = Workload("mnist-csv", "MNIST as CSV, 60,000 x 785, to float32", mnist_csv)
 
