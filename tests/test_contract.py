@@ -142,6 +142,7 @@ def test_a_set_of_classes_has_one_order_in_every_process():
 def test_a_list_of_labels_keeps_its_items():
     schema = Schema({"x": Label(classes=["1", "2", "a b"], separator=" ")})
     assert Loader({"x": [[2.0], []]}, schema).peek()["x"].tolist() == [[0, 1, 0], [0, 0, 0]]
+    assert Loader({"x": np.array([[2, 1]])}, schema).peek()["x"].tolist() == [[1, 1, 0]]
     with pytest.raises(colds.DataError, match="row 1.*holds the separator"):
         Loader({"x": [["1"], ["a b"]]}, schema)
     with pytest.raises(colds.DataError, match="row 0.*not a class name"):
@@ -376,3 +377,20 @@ def test_a_schema_prints_as_the_call_that_makes_it():
     schema = Schema({"a": Array(2, scale=0.5), "y": Label(classes=["p"])}, "y", header=False)
     assert eval(repr(schema)) == schema
     assert schema.decode("a", [[0.5, 1]]).tolist() == [[1, 2]]
+
+
+def test_nested_lists_of_another_shape_are_not_scrambled(write):
+    schema = Schema({"x": Array((3, 2))})
+    right = np.arange(6).reshape(3, 2)
+    for cell in (right, right.ravel(), right[..., None]):
+        assert colds.parse({"x": cell}, schema)["x"].tolist() == [right.tolist()]
+    for cell in (right.T.tolist(), [[0], [1, 2], [3, 4, 5]]):
+        with pytest.raises(colds.DataError, match=r"row 1.*not \(3, 2\)"):
+            colds.parse([{"x": right}, {"x": cell}], schema)
+        with pytest.raises(colds.DataError, match=r"line 2.*not \(3, 2\)"):
+            Loader(write(f'{{"x": {right.tolist()}}}\n{{"x": {cell}}}\n', "table.jsonl"), schema)
+
+
+def test_parse_takes_numpys_times():
+    moment = np.datetime64("2020-01-02T10:00", "ns")
+    assert colds.parse({"x": moment}, Schema({"x": "datetime"}))["x"][0] == moment

@@ -131,6 +131,8 @@ def _plain(cell: Any) -> Any:
         return str(os.fspath(cell)).strip() or None
     if isinstance(cell, list | tuple):
         return [_plain(item) for item in cell]
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("M8[us]")  # nanoseconds would become an int
     return cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell
 
 

@@ -86,6 +86,9 @@ class Array(Kind):
         counted = (lists.list.len() == self._size).fill_null(False)
         if isinstance(cells.dtype, pl.Array):
             counted &= self._takes(cells.dtype.shape)
+        elif isinstance(cells.dtype, pl.List) and cells.dtype.inner.is_nested():
+            fitting = [bool(shape) and self._takes(shape) for shape in _shapes(cells)]
+            counted &= pl.Series(fitting, dtype=pl.Boolean)
         return lists.filter(counted).explode(), counted.to_numpy()
 
     def _plainly(self, cells: pl.Series) -> pl.Series | None:
@@ -141,6 +144,10 @@ class Array(Kind):
             return f"value {index + 1}: {self.element.explain(numbers[index : index + 1], origin)}"
         if isinstance(cell.dtype, pl.Array):
             return f"the cell has the shape {cell.dtype.shape}, not {self.shape}."
+        if isinstance(cell.dtype, pl.List) and cell.dtype.inner.is_nested():
+            return (
+                f"the cell has the shape {_shapes(cell)[0] or 'of uneven lists'}, not {self.shape}."
+            )
         return (
             f"{show(cell.to_list()[0])} has {self._lists(cell).list.len()[0] or 0} values, but "
             f"shape {self.shape} needs {self._size}. Check the column's shape and separator."
@@ -178,3 +185,15 @@ class Array(Kind):
 
     def decode_values(self, values: Values) -> Values:
         return values if self.scale is None else values / self.scale
+
+
+def _shapes(lists: pl.Series) -> list[tuple[int, ...]]:
+    """Of each cell's nested lists; empty where they are uneven."""
+    sides = [lists.list.len()]
+    while isinstance(inner := getattr(lists.dtype, "inner", None), pl.List):
+        lengths = lists.list.eval(pl.element().list.len()).list
+        sides.append(keep_where(lengths.min() == lengths.max(), lengths.max()))
+        lists = lists.list.eval(pl.element().explode())
+    return [
+        () if None in row else row + getattr(inner, "shape", ()) for row in zip(*sides, strict=True)
+    ]

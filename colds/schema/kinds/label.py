@@ -45,7 +45,7 @@ class Label(Kind):
         self._check_default()
 
     def convert(self, cells: pl.Series, origin: Origin) -> pl.Series:
-        if self.separator and isinstance(cells.dtype, pl.List):
+        if self.separator and isinstance(cells.dtype, pl.List | pl.Array):
             if cells.dtype.inner.is_nested():
                 return nulls(cells, pl.String())
             # A lone separator for no labels: empty text would mean missing to the next reader.
