@@ -39,16 +39,21 @@ def open_arrow(location: str, size: int | None = None) -> Any:
     return remote.open_file(location) if size is None else remote.RemoteFile(location, size)
 
 
-def open_parquet(file: Any, footer: pq.FileMetaData, coded: Sequence[int] = ()) -> pq.ParquetFile:
-    return pq.ParquetFile(
+def open_parquet(
+    file: Any, footer: pq.FileMetaData | None = None, coded: Sequence[int] = ()
+) -> pq.ParquetReader:
+    reader = pq.ParquetReader()
+    reader.open(
         file,
         metadata=footer,
         read_dictionary=coded or None,
         pre_buffer=False,
         page_checksum_verification=True,
+        arrow_extensions_enabled=True,
         # In nanoseconds, Spark's 9999-12-31 wraps round to 1816.
         coerce_int96_timestamp_unit="us",
     )
+    return reader
 
 
 def read_leaves(
@@ -62,10 +67,13 @@ def read_leaves(
     if isinstance(file, remote.RemoteFile):
         chunks = (footer.row_group(group).column(leaf) for group in groups for leaf in leaves)
         file.preload([_span(chunk) for chunk in chunks if chunk.total_compressed_size])
-    # Arrow's threads can outlive the interpreter, so they never get a Python file.
-    threads = isinstance(file, pa.NativeFile) and file.size() > _FEWEST_BYTES_FOR_THREADS
-    reader = open_parquet(file, footer, coded).reader
-    return reader.read_row_groups(groups, column_indices=leaves, use_threads=threads)
+    reader = open_parquet(file, footer, coded)
+    return reader.read_row_groups(groups, column_indices=leaves, use_threads=worth_threads(file))
+
+
+def worth_threads(file: Any) -> bool:
+    """Arrow's threads can outlive the interpreter, so they never get a Python file."""
+    return isinstance(file, pa.NativeFile) and file.size() > _FEWEST_BYTES_FOR_THREADS
 
 
 def flatten(column: pa.ChunkedArray) -> pa.ChunkedArray:

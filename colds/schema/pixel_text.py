@@ -10,48 +10,53 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-Bytes = npt.NDArray[np.uint8]
+from colds.schema import masks
 
-_CHUNK = 1 << 18  # temporaries stay in the CPU's cache
-_LINE_FEED = 10
+Bytes = npt.NDArray[np.uint8]
+Flags = npt.NDArray[np.bool_]
+
+_CHUNK = 1 << 19  # temporaries stay in the CPU's cache
 _PAD = 4  # bytes of context before a delimiter: three digits, and proof that there is no fourth
 
 
 def parse_pixel_cells(cells: pl.Series, separator: str, width: int) -> Bytes | None:
-    """As `parse_pixel_rows`, for text without nulls."""
-    text = cells.alias("").str.join("\n").cast(pl.Binary).item() + b"\n"
-    return parse_pixel_rows(text, separator, len(cells), width)
+    """For text without nulls."""
+    return parse_pixel_rows(cells.cast(pl.Binary).to_list(), separator, width)
 
 
-def parse_pixel_rows(text: bytes, separator: str, rows: int, width: int) -> Bytes | None:
-    """`(rows, width)` values; None unless `text` is exactly such lines of numbers up to 255."""
-    if len(separator.encode()) != 1 or separator.isdigit() or not text.endswith(b"\n"):
+def parse_pixel_rows(rows: list[bytes], separator: str, width: int) -> Bytes | None:
+    """`(rows, width)` values; None unless each row is exactly so many numbers up to 255."""
+    mark = separator.encode()
+    if len(mark) != 1 or mark.isdigit() or not rows:
         return None
-    data = np.frombuffer(text, np.uint8)
-    numbers, ends = np.empty(len(data), np.uint8), np.empty(len(data), bool)
-    for start in range(0, len(data), _CHUNK):
-        span = slice(start, start + _CHUNK)
-        if start:
-            window = data[start - _PAD : span.stop]
-        else:
-            window = np.concatenate([np.full(_PAD, _LINE_FEED, np.uint8), data[span]])
-        if not _parse_window(window, numbers[span], ends[span]):
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows)) + 1
+    if lengths.min() < 2 * width:
+        return None
+    values = np.empty((len(rows), width), np.uint8)
+    step = _CHUNK // (4 * width) + 1
+    for start in range(0, len(rows), step):
+        some = slice(start, start + step)
+        text = np.frombuffer(mark.join([mark * (_PAD - 1), *rows[some], b""]), np.uint8)
+        numbers, ends = np.empty(len(text) - _PAD, np.uint8), text[_PAD:] == mark[0]
+        if not (_parse_window(text, numbers, ends) and _all_have(ends, lengths[some], width)):
             return None
-    # Polars filters without branches; NumPy's mispredictions would cost more than all the rest.
-    mask = pl.Series(ends)
-    delimiters = pl.Series(data).filter(mask).to_numpy()
-    line = np.frombuffer(separator.encode() * (width - 1) + b"\n", np.uint8)
-    if len(delimiters) != rows * width or (delimiters.reshape(rows, width) != line).any():
-        return None
-    return pl.Series(numbers).filter(mask).to_numpy().reshape(rows, width)
+        # Polars filters without branches; NumPy's mispredictions would cost more than all the rest.
+        values[some] = pl.Series(numbers).filter(pl.Series(ends)).to_numpy().reshape(-1, width)
+    return values
 
 
-def _parse_window(window: Bytes, numbers: Bytes, ends: npt.NDArray[np.bool_]) -> bool:
-    """For each byte after the context: the number before it, and whether it ends that number."""
+def _all_have(ends: Flags, lengths: npt.NDArray[np.int64], width: int) -> bool:
+    """Whether `width` numbers end in each row."""
+    counts = masks.count_through(masks.packed(ends), np.cumsum(lengths) - 1)
+    return bool((np.diff(counts, prepend=0) == width).all())
+
+
+def _parse_window(window: Bytes, numbers: Bytes, ends: Flags) -> bool:
+    """For each byte after the context, the number before it. False unless `ends` part numbers."""
     digits = window - np.uint8(ord("0"))
     is_digit = digits < 10
     digits *= is_digit.view(np.uint8)
-    np.logical_not(is_digit[_PAD:], out=ends)
+    other = (is_digit[_PAD:] == ends).any()
     two = is_digit[:-1] & is_digit[1:]
     hundreds = digits[1:-3] * (two[1:-2] & is_digit[3:-1]).view(np.uint8)
     np.multiply(digits[2:-2], np.uint8(10), out=numbers)
@@ -60,4 +65,4 @@ def _parse_window(window: Bytes, numbers: Bytes, ends: npt.NDArray[np.bool_]) ->
     too_long, empty = (two[:-3] & two[2:-1]).any(), (ends > is_digit[3:-1]).any()
     hundreds *= np.uint8(100)
     numbers += hundreds
-    return not (too_large or too_long or empty)
+    return not (other or too_large or too_long or empty)

@@ -31,6 +31,12 @@ class BlockParser:
         self._usual = Parser(layout, expected.csv, wanted)
         self._array = array_parser(layout, expected.csv, wanted, self._usual)
 
+    @property
+    def columns(self) -> int:
+        """How many Polars is given."""
+        array = self._array
+        return len(self.layout.names) - (array.count if array and array.worth_trying else 0)
+
     def parse(self, chunk: Chunk, locate: Locate) -> Block:
         frame = self._quickly(chunk.marks)
         if frame is None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import lru_cache
 
 from colds.errors import show
 from colds.table.csv.dialect import Dialect
@@ -26,7 +25,6 @@ class Layout:
     preamble: str | None = None
 
 
-@lru_cache(maxsize=4096)
 def header_key(name: str) -> str:
     """Equal for names that differ only in case, Unicode form or spacing."""
     return "_".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -12,8 +12,7 @@ from functools import cached_property
 import numpy as np
 import numpy.typing as npt
 
-from colds.table.csv.dialect import WHITESPACE, Dialect
-from colds.table.csv.masks import (
+from colds.schema.masks import (
     ONE,
     Mask,
     Places,
@@ -25,6 +24,7 @@ from colds.table.csv.masks import (
     places,
     where,
 )
+from colds.table.csv.dialect import WHITESPACE, Dialect
 
 
 class Marks:

@@ -52,8 +52,7 @@ class CsvReader:
             if like and like.layout is self.layout
             else dict.fromkeys(names, pl.String())
         )
-        wide = min(len(names) * _BYTES_A_COLUMN, _LARGEST_BLOCK)
-        self.block_bytes = block_bytes or max(BLOCK_BYTES, wide)
+        self._block_bytes = block_bytes
 
     @property
     def shape(self) -> object:
@@ -65,7 +64,7 @@ class CsvReader:
     def start(self, size: int) -> Block | None:
         """The records in about the first `size` bytes, as text."""
         parser = BlockParser(self.layout, self.expected, self.fields)
-        with closing(self._body(min(size, self.block_bytes))) as body:
+        with closing(self._body(lambda: min(size, self._size(parser)))) as body:
             return next((parse() for parse in self.blocks_from(body, parser)), None)
 
     def blocks_with(
@@ -76,15 +75,15 @@ class CsvReader:
         small: list[tuple[CsvReader, bytes]] = []
         held = 0
         for reader in (self, *others):
-            body = reader._small_body() if others else None
+            body = reader._small_body(self._size(parser) // 8) if others else None
             if body:
                 small.append((reader, body))
                 held += len(body)
-            if body is None or held >= self.block_bytes:
+            if body is None or held >= self._size(parser):
                 yield from _Joined(small).blocks(parser)
                 small, held = [], 0
             if body is None:
-                yield from reader.blocks_from(reader._body(self.block_bytes), parser)
+                yield from reader.blocks_from(reader._body(partial(self._size, parser)), parser)
         yield from _Joined(small).blocks(parser)
 
     def blocks_from(
@@ -94,17 +93,21 @@ class CsvReader:
         for chunk in chunks(self.location, body, self.layout.dialect, self.layout.first_line):
             yield partial(parser.parse, chunk, lambda line: {"path": path, "line": line})
 
-    def _body(self, piece_bytes: int) -> Generator[bytes, None, None]:
+    def _size(self, parser: BlockParser) -> int:
+        wide = min(parser.columns * _BYTES_A_COLUMN, _LARGEST_BLOCK)
+        return self._block_bytes or max(BLOCK_BYTES, wide)
+
+    def _body(self, size: Callable[[], int]) -> Generator[bytes, None, None]:
         csv = self.expected.csv
-        sizes = itertools.repeat(piece_bytes)
+        sizes = iter(size, None)
         with closing(stream.pieces(self.location, csv.encoding, sizes)) as source:
             body = stream.without_first_lines(source, self.layout.first_line - 1)
             yield from stream.without_last_lines(body, csv.skip_footer)
 
-    def _small_body(self) -> bytes | None:
+    def _small_body(self, most: int) -> bytes | None:
         """All records, if they are few. None too for an error, which is raised in its turn."""
         try:
-            with closing(self._body(self.block_bytes // 8)) as pieces:
+            with closing(self._body(lambda: most)) as pieces:
                 body = next(pieces, b"")
                 whole = next(pieces, None) is None
         except (DataError, stream.RecordTooLongError):

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from colds.errors import DataError, show
-from colds.table.csv import masks, stream
+from colds.schema import masks
+from colds.schema.masks import Places
+from colds.table.csv import stream
 from colds.table.csv.chunks import Chunk
 from colds.table.csv.dialect import WHITESPACE
 from colds.table.csv.layout import SEPARATORS, UNDECODED, Layout, undecoded
-from colds.table.csv.masks import Places
 from colds.table.csv.sieve import Flags, Sieve
 from colds.table.formats.base import Expected
 

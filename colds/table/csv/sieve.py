@@ -12,10 +12,10 @@ from collections.abc import Iterator
 import numpy as np
 import numpy.typing as npt
 
-from colds.table.csv import masks
+from colds.schema import masks
+from colds.schema.masks import Mask, Places, after, before
 from colds.table.csv.dialect import WHITESPACE
 from colds.table.csv.marks import Marks
-from colds.table.csv.masks import Mask, Places, after, before
 
 Flags = npt.NDArray[np.bool_]
 

@@ -153,6 +153,8 @@ class _Start:
             return True, widths.count(widths[0]), widths[0], False
 
         candidates = self._candidates()
+        if candidates == [","]:
+            return ","
         best = max(candidates, key=fit) if len(candidates) > 1 else candidates[0]
         return best if len(self.separators) == 1 or fit(best)[0] else ","
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import bz2
 import codecs
-import gzip
-import io
 import lzma
 import re
-import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import IO, Any
+
+from isal import igzip, isal_zlib
 
 from colds.errors import DataError
 from colds.files import display, is_url, open_file
 
 LONGEST_RECORD = 64 * 2**20
+
+_GzipError: Any = isal_zlib.error
 
 # Bytes that an encoding refuses become 0xFF, which is never UTF-8, so each is reported on its line.
 codecs.register_error("colds.mark", lambda error: ("\udcff", error.end))
@@ -41,11 +42,13 @@ def _zstd(file: IO[bytes]) -> Any:
 
 
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
+    rb"\x1f\x8b": igzip.open,
+    rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _zstd,
 }
+_COMPRESSED = re.compile(b"|".join(b"(%b)" % start for start in _COMPRESSIONS))
+_LINE = re.compile(rb"[^\r\n]*+\r?\n?")
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32",
@@ -83,24 +86,25 @@ def _utf8(
     """Runs of bytes, each with whether it is the file's last."""
     try:
         with open_file(location) as file:
-            magic = file.read(10)
+            magic = _COMPRESSED.match(file.read(10))
             file.seek(0)
-            opener = next((o for start, o in _COMPRESSIONS.items() if re.match(start, magic)), None)
+            opener = magic and list(_COMPRESSIONS.values())[(magic.lastindex or 0) - 1]
             with opener(file) if opener else file as plain:
                 data = plain.read(size := max(next(sizes), 4))
                 marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark))
                 codec = codecs.lookup(next(marked, encoding or "utf-8"))
-                decoder = codec.incrementaldecoder("colds.mark")
+                decoder = codec.name != "utf-8" and codec.incrementaldecoder("colds.mark")
+                exact = not (decoder or opener or is_url(location))
                 text = data.removeprefix(codecs.BOM_UTF8)
-                exact = codec.name == "utf-8" and not opener and not is_url(location)
-                while data:
-                    if codec.name != "utf-8":
-                        text = _encode(decoder.decode(text))
-                    yield text, len(data) < size
+                while True:
+                    # A decompressor may check the file's end only when it is asked for more.
+                    last = not data if opener else len(data) < size
+                    yield _encode(decoder.decode(text, last)) if decoder else text, last
+                    if last:
+                        return
                     size = _to_line_end(plain, next(sizes)) if exact else next(sizes)
                     text = data = plain.read(size)
-                yield _encode(decoder.decode(b"", final=True)), True
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, UnicodeError) as error:
+    except (OSError, EOFError, _GzipError, lzma.LZMAError, UnicodeError) as error:
         raise DataError(
             f"cannot be read to its end ({error}). It may be cut off or damaged; copy it again.",
             path=display(location),
@@ -140,11 +144,8 @@ def byte_length(text: str) -> int:
 def without_first_lines(source: Iterable[bytes], count: int) -> Iterator[bytes]:
     for piece in source:
         start = 0
-        if count:
-            lines = io.TextIOWrapper(io.BytesIO(piece), "latin-1", newline="")
-            while count and (line := lines.readline()):
-                start += len(line)
-                count -= 1
+        while count and start < len(piece) and (line := _LINE.match(piece, start)):
+            start, count = line.end(), count - 1
         if start < len(piece):
             yield piece[start:]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from dataclasses import replace
 
 import polars as pl
@@ -22,7 +23,7 @@ class ArrayParser:
     ) -> None:
         names = layout.names
         self._name, self._dtype = names[start], wanted[names[start]]
-        self._start, self._count = start, count
+        self._start, self.count = start, count
         self._after = len(names) - start - count + layout.spare
         self._separator = layout.dialect.plain_separator
         narrow = names[: start + 1] + names[start + count :]
@@ -34,8 +35,8 @@ class ArrayParser:
         """For sound records without quotes. None unless the array's cells are plain numbers."""
         separator = self._separator.encode()
         runs, others = [], []
-        for line in data.splitlines():
-            *before, rest = line.split(separator, self._start)
+        for line in io.BytesIO(data):
+            *before, rest = line.rstrip(b"\r\n").split(separator, self._start)
             run, *after = rest.rsplit(separator, self._after)
             runs.append(run)
             others.append(separator.join([*before, b"0", *after]))
@@ -44,22 +45,26 @@ class ArrayParser:
             self.worth_trying = False
             return None
         frame = self._others.parse(b"\n".join([*others, b""]), len(runs), None)
-        return pl.DataFrame([*frame, numbers.reshape((-1, self._count)).alias(self._name)])
+        return pl.DataFrame([*frame, numbers.reshape((-1, self.count)).alias(self._name)])
 
     def _numbers(self, runs: list[bytes]) -> pl.Series | None:
-        text = b"\n".join([*runs, b""])
         if self._dtype == pl.UInt8:
-            pixels = parse_pixel_rows(text, self._separator, len(runs), self._count)
+            pixels = parse_pixel_rows(runs, self._separator, self.count)
             if pixels is not None:
                 return pl.Series(pixels.ravel())
-        lines = b"0\n" + text.replace(self._separator.encode(), b"\n")
+        # With the separator as its line end, Polars reads each value as a row.
+        lines = self._separator.encode().join([b"0", *runs, b""])
         try:
             column = pl.read_csv(
-                lines, schema={"0": self._dtype}, separator=self._separator, quote_char=None
+                lines,
+                schema={"0": self._dtype},
+                separator="\n",
+                eol_char=self._separator,
+                quote_char=None,
             ).to_series()
         except pl.exceptions.ComputeError:
             return None
-        whole = len(column) == len(runs) * self._count and not column.has_nulls()
+        whole = len(column) == len(runs) * self.count and not column.has_nulls()
         return column if whole and all_finite(column) else None
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 import polars as pl
@@ -156,7 +156,7 @@ def _is_trimmed(text: pa.Array) -> bool:
         return True
     if text.type not in _TEXTS:
         return False
-    width = np.int32 if text.type == pa.string() else np.int64
+    width: Any = np.int32 if text.type == pa.string() else np.int64
     offsets = np.frombuffer(text.buffers()[1], width, text.offset + len(text) + 1)
     starts, ends = offsets[text.offset : -1], offsets[text.offset + 1 :]
     if text.null_count:
@@ -176,7 +176,7 @@ def _to_polars(table: pa.Table, location: str) -> pl.DataFrame:
                 reason = "its tensors are stored transposed. Write them in row-major order."
                 raise DataError(reason, path=display(location), column=field.name)
     try:
-        frame = pl.DataFrame(table)
+        frame = cast(pl.DataFrame, pl.from_arrow(table, rechunk=False))
         wrapped = [name for name, dtype in frame.schema.items() if dtype.is_extension()]
         return (
             frame.with_columns(frame[name].ext.storage() for name in wrapped) if wrapped else frame

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from colds.files.arrow import expecting, open_arrow
+from colds.files.arrow import expecting, open_arrow, worth_threads
 from colds.table.formats.arrow import ArrowReader, Slab, alike, fields_of
 
 _FILE_MAGIC = b"ARROW1"
@@ -41,7 +41,7 @@ class IpcReader(ArrowReader):
 
 
 def _open(file: Any, indices: list[int]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
-    options = pa.ipc.IpcReadOptions(included_fields=indices)
+    options = pa.ipc.IpcReadOptions(included_fields=indices, use_threads=worth_threads(file))
     file.seek(max(0, file.seek(0, os.SEEK_END) - len(_STREAM_END)))
     ending = file.read()
     file.seek(0)

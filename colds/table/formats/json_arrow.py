@@ -10,7 +10,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.json as pj
 
-from colds.table.csv import masks, stream
+from colds.schema import masks
+from colds.table.csv import stream
 from colds.table.formats.arrow import frame_from
 from colds.table.formats.json_values import innermost, largest
 

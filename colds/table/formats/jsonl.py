@@ -16,7 +16,8 @@ import polars as pl
 
 from colds.errors import DataError
 from colds.files import display
-from colds.table.csv import header_key, masks, stream
+from colds.schema import masks
+from colds.table.csv import header_key, stream
 from colds.table.formats.base import Block, Expected, Wanted
 from colds.table.formats.json_values import (
     TEXT,

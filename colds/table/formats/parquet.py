@@ -36,7 +36,7 @@ class Layout:
             for field in schema
             if (_holds_files(field.type) if media is None else field.name in media)
         }
-        for leaf, (name, *inner) in enumerate(parquet.reader.column_paths):
+        for leaf, (name, *inner) in enumerate(parquet.column_paths):
             if name in files and inner[-1] == "bytes":
                 self.contents[name] = leaf
                 self.fields[name] = pl.List(pl.String) if is_list(files[name]) else pl.String()
@@ -65,7 +65,7 @@ class ParquetReader(ArrowReader):
     def __init__(self, location: str, like: ParquetReader | None = None) -> None:
         self.location = location
         with expecting(self.format_name, location), open_arrow(location) as file:
-            footer = pq.read_metadata(file)
+            footer = open_parquet(file).metadata
             like = like if like and like._layout.describes(footer) else None
             self._layout: Layout = like._layout if like else Layout(footer, location)
         self.fields = self._layout.fields
@@ -74,7 +74,7 @@ class ParquetReader(ArrowReader):
         # A LazyFrame may be run long after the scan, so the footer is read anew.
         version = stamp(self.location)[1]
         with expecting(self.format_name, self.location), open_arrow(self.location) as file:
-            footer = pq.read_metadata(file)
+            footer = open_parquet(file).metadata
             if not self._layout.describes(footer):
                 raise pa.ArrowInvalid("its columns changed after it was scanned")
             groups = [footer.row_group(index) for index in range(footer.num_row_groups)]

@@ -129,10 +129,10 @@ def test_the_pixel_parser_agrees_with_python_or_declines(rows, data):
         len(row) == 3 and all(c.isdigit() and len(c) < 4 and int(c) < 256 for c in row)
         for row in rows
     )
-    text = "".join(",".join(row) + "\n" for row in rows).encode()
+    lines = [",".join(row).encode() for row in rows]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pixel_text, "_CHUNK", data.draw(st.sampled_from([4, 5, 7, 1000])))
-        parsed = pixel_text.parse_pixel_rows(text, ",", len(rows), 3)
+        patch.setattr(pixel_text, "_CHUNK", data.draw(st.sampled_from([4, 20, 1000])))
+        parsed = pixel_text.parse_pixel_rows(lines, ",", 3)
     expected = [list(map(int, row)) for row in rows] if plain else None
     assert (None if parsed is None else parsed.tolist()) == expected
 

@@ -29,6 +29,11 @@ def where(data: bytes, *tests: tuple[np.ufunc, str]) -> list[Mask]:
     return [mask.view("<u8") for mask in masks]
 
 
+def packed(flags: npt.NDArray[np.bool_]) -> Mask:
+    octets = np.packbits(flags, bitorder="little")
+    return np.append(octets, np.zeros(-len(octets) % 8, np.uint8)).view("<u8")
+
+
 def find(data: bytes, character: str) -> Mask | None:
     """None if the character is not there, or is empty."""
     present = character and character.encode() in data
