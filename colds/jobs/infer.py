@@ -15,7 +15,7 @@ import polars as pl
 from colds import files
 from colds.errors import DataError, SchemaError, Skips, nearest, show
 from colds.jobs.guess.kinds import Choice, choose, grid_kind
-from colds.jobs.guess.profile import Cells, Grid, Profile
+from colds.jobs.guess.profile import Grid, Profile
 from colds.jobs.guess.runs import Run, find_runs
 from colds.schema.schema import Location, Schema
 from colds.table.csv import header_key
@@ -168,13 +168,8 @@ def _survey(
     profiles = {n: Profile(None if text else t) for n, t in fields.items() if n not in in_runs}
     grids = [Grid() for _ in runs]
 
-    def read(task: tuple[Part, Callable[[], Block]]) -> tuple[Part, Block, list[Cells]]:
-        block = task[1]()
-        return (
-            task[0],
-            block,
-            [p.distilled(block.frame[n], block.trimmed) for n, p in profiles.items()],
-        )
+    def add(part: Part, block: Block, name: str) -> None:
+        profiles[name].add(block.frame.get_column(name), part.origin, block.trimmed)
 
     tasks = (
         (parts[0], parse)
@@ -182,12 +177,12 @@ def _survey(
         for parse in blocks_of([part.reader for part in parts], wanted)
     )
     skips, rows = Skips(max_errors, log=False), 0
-    with closing(map_ordered(read, tasks, min(usable_cpus(), 8))) as blocks:
-        for part, block, columns in blocks:
+    workers = min(usable_cpus(), 8)
+    with closing(map_ordered(lambda task: (task[0], task[1]()), tasks, workers)) as blocks:
+        for part, block in blocks:
             for fault in block.faults:
                 skips.add(fault)
-            for profile, cells in zip(profiles.values(), columns, strict=True):
-                profile.add(cells, part.origin)
+            list(map_ordered(partial(add, part, block), profiles, workers))
             for run, grid in zip(runs, grids, strict=True):
                 for values in run.values_in(block.frame):
                     grid.add_values(values, part.origin.csv)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from colds.errors import DataError, nearest, show
 from colds.files import display
@@ -68,10 +69,6 @@ def _by_position(schema: Schema, fields: list[str]) -> Match:
 class _ByName:
     def __init__(self, schema: Schema, reader: Reader) -> None:
         self.schema, self.reader, self.match = schema, reader, Match()
-        self.alike: dict[str, list[str]] = defaultdict(list)
-        for name in reader.fields:
-            if name not in schema:
-                self.alike[header_key(name)].append(name)
         counted = []
         for name, kind in schema.columns.items():
             fields = kind.stored.fields
@@ -89,6 +86,15 @@ class _ByName:
                 self.match.absent[name] = error
         self._match_counted(counted)
         self.match.undeclared = [name for name in self._free() if name not in schema]
+
+    @cached_property
+    def alike(self) -> dict[str, list[str]]:
+        """The undeclared fields, by their keys."""
+        alike = defaultdict(list)
+        for name in self.reader.fields:
+            if name not in self.schema:
+                alike[header_key(name)].append(name)
+        return alike
 
     def _keeps_stored(self, kind: Kind) -> bool:
         """A path that is already built may start elsewhere than this table does."""
@@ -121,14 +127,18 @@ class _ByName:
         if column in self.schema.targets:
             reason += f" To read it without the target, use schema.drop({column!r})."
         elif self.reader.text and not any(name in self.schema for name in fields):
-            reason += " If the file has no header, set header=false."
+            self.schema.require_positions()
+            reason += " If the file has no header, set header=false and list its fields in order."
         raise self._error(column, reason)
 
     def _match_counted(self, counted: list[tuple[str, int]]) -> None:
         """Arrays that name no columns take the next so many, or the numbered series that fits."""
-        exact = len(self._free()) == sum(count for _, count in counted)
+        exact = bool(counted) and len(self._free()) == sum(count for _, count in counted)
         for name, count in counted:
             free = self._free()
+            if len(free) == count:
+                self._spread(name, free)
+                continue
             series = defaultdict(list)
             for candidate in free:
                 series[_stem(candidate)].append(candidate)
@@ -141,8 +151,6 @@ class _ByName:
                 self._spread(name, fitting[0])
             elif len(following) >= count and (exact or not cuts_series):
                 self._spread(name, following[:count])
-            elif len(free) == count:
-                self._spread(name, free)
             else:
                 self.match.absent[name] = self._error(
                     name,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -112,14 +112,6 @@ class Grid:
             self.numbers.add(values)
 
 
-class Cells(NamedTuple):
-    """One block of a column."""
-
-    values: pl.Series  # trimmed and not null; where they are few, without repeats
-    rows: int
-    empty: int
-
-
 class Profile:
     """One column. `dtype` is None for delimited text, whose cells have no type of their own."""
 
@@ -136,29 +128,22 @@ class Profile:
         self.formats: list[str] | None = None  # the date formats that every cell fits
         self.grid: Grid | None = None
 
-    def distilled(self, cells: pl.Series, trimmed: bool) -> Cells:
-        """The part of the work that any thread may do, in any order."""
-        cells, rows = cells.alias(""), len(cells)
+    def add(self, cells: pl.Series, origin: Origin, trimmed: bool) -> None:
+        cells = cells.alias("")  # Polars takes a name such as `^a$` for a pattern
         if isinstance(cells.dtype, pl.Categorical | pl.Enum):
             cells, trimmed = cells.cast(pl.String), False
-        empty, cells = cells.null_count(), cells.drop_nulls()
-        if cells.dtype != pl.String and not cells.dtype.is_numeric():
-            return Cells(cells, rows, empty)
-        # Many values are mostly distinct, and looking for twins then costs more than it saves.
-        values = cells if self.distinct is None else cells.unique(maintain_order=True)
-        if cells.dtype == pl.String and not trimmed:
-            written, values = values, trim(values)
-            if values.has_nulls():
-                empty += int(cells.is_in(written.filter(values.is_null()).implode()).sum())
-                values = values.drop_nulls()
-        return Cells(values, rows, empty)
-
-    def add(self, block: Cells, origin: Origin) -> None:
-        self.rows += block.rows
-        self.empty += block.empty
-        cells, worded = block.values, block.values.dtype == pl.String
-        if worded or cells.dtype.is_numeric():
-            self._add_distinct(cells)
+        worded = cells.dtype == pl.String
+        if worded and not trimmed:
+            cells = trim(cells)
+        self.rows += len(cells)
+        self.empty += cells.null_count()
+        cells = cells.drop_nulls()
+        # Among many values, looking for twins costs more than it saves.
+        if self.distinct is not None and (worded or cells.dtype.is_numeric()):
+            cells = cells.unique(maintain_order=True)
+            self.distinct.update(as_text(cells.head(MOST_CLASSES + 1)).to_list())
+            if len(self.distinct) > MOST_CLASSES:
+                self.distinct = None
         if worded and self._add_plain_numbers(cells, origin.csv):
             return
         if worded:
@@ -195,22 +180,14 @@ class Profile:
         elif isinstance(first, str) and re.match(r"\d\d?[/.-]\d\d?[/.-]\d{4}", first):
             self.formats = _FORMATS
 
-    def _add_distinct(self, distinct: pl.Series) -> None:
-        if self.distinct is not None:
-            self.distinct.update(as_text(distinct.unique().head(MOST_CLASSES + 1)).to_list())
-            if len(self.distinct) > MOST_CLASSES:
-                self.distinct = None
-
-    def _add_text(self, distinct: pl.Series, csv: CsvOptions) -> None:
-        self.longest = max(self.longest, distinct.str.len_bytes().top_k(1)[0])
+    def _add_text(self, cells: pl.Series, csv: CsvOptions) -> None:
+        self.longest = max(self.longest, cells.str.len_bytes().top_k(1)[0])
         if self.formats:
             moment = pl.Datetime("us")
-            self.formats = [
-                f for f in self.formats if not to_times(distinct, moment, f).has_nulls()
-            ]
+            self.formats = [f for f in self.formats if not to_times(cells, moment, f).has_nulls()]
         if is_settled(self.forms):
             return
-        spelled = in_plain_notation(distinct, csv)
+        spelled = in_plain_notation(cells, csv)
         self.forms |= int(np.bitwise_or.reduce(forms_of(spelled)))
         if self.forms & (Form.INTEGER | Form.LONG_INTEGER | Form.FRACTION | Form.NOT_FINITE):
             self.numbers.add(spelled.cast(pl.Float64, strict=False))

@@ -58,8 +58,10 @@ def find_runs(reader: Reader, fields: Wanted, apart: Collection[str]) -> list[Ru
     stems = [re.sub(r"\d+", "", name) for name in names]
     numbered = len(set(stems)) < len(stems) / 2
 
+    numbers = (forms | numeric.value == numeric.value).tolist()
+
     def key(index: int) -> str | None:
-        fits = forms[index] | numeric == numeric and names[index] not in apart
+        fits = numbers[index] and names[index] not in apart
         return None if not fits else stems[index] if numbered else ""
 
     runs = []
