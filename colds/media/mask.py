@@ -28,6 +28,10 @@ class MaskRenderer(Renderer):
     def _usual(self) -> tuple[int, np.dtype[Any]]:
         return 1, np.dtype(np.uint8)
 
+    @property
+    def any_pixel(self) -> tuple[int, ...]:
+        return next(iter(self.colors)) if self.colors else (0,)
+
     def _values(self, format: str, samples: Samples) -> Values:
         if format == "JPEG":
             raise DataError(

@@ -95,12 +95,21 @@ class Renderer:
         """Whether files of this dtype cannot share a batch with others, even once converted."""
         return False
 
+    def unit(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        """What files that share a column must agree in, given one's dtype."""
+        return dtype if self.stands_apart(dtype) else self._batch_dtype(dtype)
+
     def takes_stack(self, stack: Values) -> bool:
         """Whether `whole_stack` gives for these arrays what a recipe gives for each, left whole."""
         return False
 
     def whole_stack(self, stack: Values) -> Values:
         return stack
+
+    @property
+    def any_pixel(self) -> tuple[int, ...]:
+        """Samples that a file may hold."""
+        return (0,)
 
     @property
     def shows_missing(self) -> bool:
@@ -146,6 +155,11 @@ class Renderer:
             steps.append(partial(self._oriented, orientation))
         return Recipe(scale, steps, placement.rows.total * placement.columns.total)
 
+    def unplaced(self, header: Header) -> Recipe:
+        """The least work that meets every fault of a file. Labels keep all their values."""
+        first = as_stored if header.sized else partial(self._values, header.format)
+        return Recipe(WHOLE if self.labels else header.scale(8), [first], 0)
+
     def _oriented(self, orientation: int, values: Values) -> Values:
         stack = orient(values[None], orientation).copy()
         self._turn_values(stack, np.array([orientation]))
@@ -187,12 +201,22 @@ class Renderer:
     def render(self, content: Any) -> Values:
         """One file as a batch would hold it."""
         with one_thread:
-            sized = self._sized(self.open(content))
-            shape, dtype = self.form(sized.shape, sized.dtype, False)
-            out = np.empty(shape, dtype)
-            valid = np.empty((1, *self.valid_shape(shape)), bool) if self.marks_pixels else None
-            self.write(sized[None], None, out[None], valid)
-        return out
+            rendered: Values = self._written(self._sized(self.open(content))[None])[0][0]
+        return rendered
+
+    def render_stack(self, stack: Values) -> tuple[Values, Values | None]:
+        """`(rows, height, width, bands)` as a batch would hold them, and their valid pixels."""
+        with one_thread:
+            if self.geometry.keeps(stack.shape[1:3]) and self.takes_stack(stack):
+                return self._written(self.whole_stack(stack))
+            return self._written(np.stack([self._sized(self.open(pixels)) for pixels in stack]))
+
+    def _written(self, sized: Values) -> tuple[Values, Values | None]:
+        shape, dtype = self.form(sized.shape, sized.dtype, False)
+        out = np.empty(shape, dtype)
+        valid = np.empty(self.valid_shape(shape), bool) if self.marks_pixels else None
+        self.write(sized, None, out, valid)
+        return out, valid
 
     def presize(self, content: bytes) -> bytes:
         with one_thread:

@@ -202,3 +202,38 @@ def test_names_that_look_like_patterns_are_just_names():
     assert ({k: v.tolist() for k, v in features.items()}, target.tolist()) == (expected, [0, 1])
     features, target = pl.collect_all(colds.features(table, schema))
     assert (features.to_dict(as_series=False), target.rows()) == (expected, [(0,), (1,)])
+
+
+COLOURS = {(0, 1, 2): 1, (3, 4, 255): 2, (9, 8, 7): 3, (6, 5, 4): 4}
+
+
+def pixels(dtype="uint8", shape=(2, 3)):
+    return colds.Array(shape, dtype=dtype, separator=" ")
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        colds.Image(pixels=pixels(), channels=1, mean=0.5, std=0.25, nullable=True),
+        colds.Image(pixels=pixels(), size=(4, 5), layout="chw", valid=True),
+        colds.Image(pixels=pixels(shape=(1, 2, 3)), order="bgr", default=7),
+        colds.Depth(pixels=pixels("uint16"), scale=0.5, valid=True),
+        colds.Mask(pixels=pixels(), valid=True),
+        colds.Mask(pixels=pixels(shape=(1, 2, 3)), colors=COLOURS, valid=True),
+    ],
+)
+def test_pixels_are_those_of_a_batch(kind):
+    table = pl.DataFrame({"p": ["0 1 2 3 4 255", None, "9 8 7 6 5 4"]})
+    schema = colds.Schema({"p": kind})
+    inputs, _ = colds.features(table, schema)
+    batch, frame = colds.Loader(table, schema).peek(), inputs.collect()
+    assert frame.columns == list(batch)
+    assert frame.schema == inputs.collect_schema() == inputs.filter(False).collect().schema
+    for name, values in batch.items():
+        np.testing.assert_array_equal(frame[name].to_numpy(), values, strict=True)
+
+
+def test_files_stay_locations_and_valid_says_which_are_there(tmp_path):
+    schema = colds.Schema({"p": colds.Image(valid=True)})
+    inputs, _ = colds.features({"p": ["a.png", None]}, schema, root=tmp_path)
+    assert inputs.collect().rows() == [(f"{tmp_path}/a.png", True), (None, False)]
