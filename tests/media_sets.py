@@ -1,5 +1,7 @@
 """A small set of images, depth maps and sequences for the tests of packs and checks."""
 
+import wave
+
 import numpy as np
 import PIL.Image
 
@@ -54,3 +56,17 @@ def plain(value):
     if isinstance(value, tuple):
         return [plain(item) for item in value]
     return value.dtype.name, value.tolist()
+
+
+def write_mixed_units(folder, odd):
+    """A table and its schema. Row `odd` alone has 8-bit depth, and a sound at 16 kHz."""
+    for row in range(ROWS):
+        pixels = depth(row).astype(np.uint8 if row == odd else np.uint16)
+        PIL.Image.fromarray(pixels).save(folder / f"{row}.png")
+        with wave.open(str(folder / f"{row}.wav"), "wb") as sound:
+            sound.setparams((1, 2, 16_000 if row == odd else 8000, 0, "NONE", ""))
+            sound.writeframes(bytes(200 + 2 * (row % 11)))
+    lines = [f"{row}.png,{row}.wav\n" for row in range(ROWS)]
+    (folder / "mixed.csv").write_text("".join(["depth,sound\n", *lines]))
+    schema = colds.Schema({"depth": colds.Depth(scale=0.01), "sound": colds.Audio()})
+    return folder / "mixed.csv", schema

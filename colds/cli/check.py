@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from colds.cli.options import AsJson, Root, SchemaName, local_output, schema_for
-from colds.cli.terminal import aligned, counted, emit, emit_json, progress
+from colds.cli.terminal import FLAG_SPELLINGS, aligned, counted, emit, emit_json, progress
 from colds.errors import DataError, SchemaError
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from colds.jobs.report import TableReport
+    from colds.jobs.check.report import TableReport
 
 _EXAMPLES, _MOST_LISTED, _MOST_CAUSES = 3, 6, 30
 
@@ -34,17 +34,15 @@ def check(
         typer.Option("-o", "--out", metavar="FILE", help="Also write every finding as a table."),
     ] = None,
     as_json: AsJson = False,
-    summary: Annotated[
-        bool, typer.Option(help="Describe each column, which reads the data a second time.")
-    ] = True,
+    summary: Annotated[bool, typer.Option(help="Describe each column.")] = True,
     root: Root = None,
 ) -> None:
     """List every bad row and file, and leaks between tables."""
     import polars as pl
 
     from colds import files
+    from colds.jobs.check.report import report
     from colds.jobs.export import export, require_format
-    from colds.jobs.report import report
 
     path = None if out is None else local_output(out)
     if path:
@@ -63,6 +61,8 @@ def check(
                 raise
         else:
             reports = report(named, chosen, root=root, summary=summary, progress=begin)
+    spelled = pl.col("message").str.replace_many(FLAG_SPELLINGS)
+    reports = [each._replace(faults=each.faults.with_columns(spelled)) for each in reports]
     findings = pl.concat(frame for each in reports for frame in (each.faults, each.shared))
     if path:
         export(findings.lazy(), path, "escape")
@@ -131,7 +131,7 @@ def _number(value: Any) -> str:
 
 
 def _groups(findings: pl.DataFrame, noun: str) -> Iterator[str]:
-    from colds.jobs.report import by_cause
+    from colds.jobs.check.report import by_cause
 
     groups = by_cause(findings)
     for group in groups[:_MOST_CAUSES]:

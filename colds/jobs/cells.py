@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -20,6 +20,11 @@ def file_kinds(schema: Schema) -> dict[str, Media]:
 def files_of(cell: Any) -> list[Any]:
     """The files of a cell, which holds none, one or a sequence."""
     return [] if cell is None else cell if isinstance(cell, list) else [cell]
+
+
+def size_of(contents: Mapping[str, Any]) -> int:
+    """Of a row's cells that hold their files' bytes."""
+    return sum([len(file) for cell in contents.values() for file in files_of(cell)])
 
 
 def in_parts(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[tuple[int, pl.DataFrame]]:

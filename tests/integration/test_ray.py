@@ -62,7 +62,7 @@ def contents(folder):
 
 
 def test_a_killed_worker_changes_no_byte_of_the_pack(scenes, tmp_path, monkeypatch):
-    from colds.jobs.pack_shard import Packing
+    from colds.jobs.pack.shard import Packing
 
     driver, killed = os.getpid(), tmp_path / "killed"
 

@@ -20,8 +20,17 @@ from polars.testing import assert_frame_equal
 import colds
 from colds import DataError, SchemaError
 from colds.files import display, read_bytes
-from colds.jobs import pack_shard, pack_writer
-from tests.media_sets import ROWS, batches, depth, rgb, scene_schema, write_scenes
+from colds.jobs.pack import shard as pack_shard
+from colds.jobs.pack import writer as pack_writer
+from tests.media_sets import (
+    ROWS,
+    batches,
+    depth,
+    rgb,
+    scene_schema,
+    write_mixed_units,
+    write_scenes,
+)
 
 SCHEMA = scene_schema()
 
@@ -340,7 +349,7 @@ def test_a_full_disk_leaves_the_old_pack_whole(scenes, packed):
 def test_a_killed_run_goes_on_to_the_same_pack(scenes, packed, tmp_path, written):
     script = """
 import os, signal, sys, colds
-from colds.jobs import pack_shard
+from colds.jobs.pack import shard as pack_shard
 write = pack_shard.write_shard
 def dying(path, frame, *rest):
     write(path, frame, *rest)
@@ -419,3 +428,37 @@ def test_a_newer_format_is_refused_by_name(packed):
     (packed / "_colds.json").write_text(json.dumps({"format": 2, "shards": "anything"}))
     with pytest.raises(DataError, match="format version 2"):
         colds.scan(packed)
+
+
+@pytest.mark.parametrize("name", ["depth", "sound"])
+@pytest.mark.parametrize("shard_rows", [1, 12])
+def test_mixed_depths_and_rates_are_refused_also_when_run_again(tmp_path, name, shard_rows):
+    table, schema = write_mixed_units(tmp_path, odd=5)
+    for _ in range(2):
+        with pytest.raises(DataError, match=r"5\.(png|wav).*(uint8|16000 Hz)"):
+            colds.pack(
+                table, schema.select(name), tmp_path / "p", shard_rows=shard_rows, max_errors=3
+            )
+
+
+def test_a_second_process_cannot_pack_into_the_folder_meanwhile(scenes, packed, tmp_path):
+    out, rivals = tmp_path / "contested", []
+    command = [sys.executable, "-m", "colds", "pack", scenes, "-s", packed, "-o", out]
+
+    def start_rival(rows):
+        rivals[:] = rivals or [subprocess.run(command, capture_output=True, text=True)]
+
+    colds.pack(scenes, SCHEMA, out, shard_rows=5, progress=start_rival)
+    assert rivals[0].returncode == 2
+    assert "Another run is packing" in rivals[0].stderr
+    assert contents(out) == contents(packed)
+
+
+def test_a_dropped_expression_leaves_no_default_to_serve_in_its_place(tmp_path):
+    doubled = colds.Column(expr=pl.col("a") * 2, default=0)
+    colds.pack({"a": [1]}, colds.Schema({"a": "int8", "b": doubled}), tmp_path / "p")
+    with pytest.raises(DataError, match="'b'"):
+        colds.parse({"a": 1}, colds.Schema.load(tmp_path / "p"))
+    optional = colds.Schema({"a": "int8", "b": doubled.replace(nullable=True)})
+    with pytest.raises(SchemaError, match="SQL text"):
+        colds.pack({"a": [1]}, optional, tmp_path / "q")

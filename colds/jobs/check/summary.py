@@ -9,13 +9,13 @@ from typing import Any
 
 import polars as pl
 
-from colds.jobs.survey import Rows
+from colds.jobs.check.rows import Rows
 from colds.schema.kinds.base import Kind
 from colds.schema.schema import Schema
 
 
 @dataclass
-class ColumnProfile:
+class ColumnSummary:
     kind: Kind
     missing: int = 0
     cells: int = 0
@@ -67,22 +67,22 @@ class ColumnProfile:
         return {key: value for key, value in found.items() if value is not None}
 
 
-class Profile:
+class Summary:
     def __init__(self) -> None:
         self.rows = 0
-        self.columns: dict[str, ColumnProfile] = {}
+        self.columns: dict[str, ColumnSummary] = {}
 
     def add(self, schema: Schema, rows: Rows, facts: Mapping[str, pl.DataFrame]) -> None:
         self.rows += rows.frame.height
-        for values in rows.frame:
-            column = self.columns.setdefault(values.name, ColumnProfile(schema[values.name]))
-            missing, cells = rows.missing[values.name]
+        for name, kind in schema.columns.items():
+            column = self.columns.setdefault(name, ColumnSummary(kind))
+            missing, cells = rows.missing.get(name, (0, 0))
             column.missing += missing
             column.cells += cells
-            if values.name in facts:
-                column.add_files(facts[values.name])
+            if name in facts:
+                column.add_files(facts[name])
             else:
-                column.add_values(values)
+                column.add_values(rows.frame[name])
 
 
 def _by_count(counts: Counter[str]) -> dict[str, int]:

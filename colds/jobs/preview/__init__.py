@@ -13,8 +13,8 @@ import PIL.Image
 
 from colds import files
 from colds.errors import SchemaError
-from colds.jobs.preview_panels import PAINTERS, Drawn, Look, by_shape, overlaid
-from colds.jobs.preview_sheet import Caption, Card, Legend, sheet
+from colds.jobs.preview.layout import Caption, Card, Legend, sheet
+from colds.jobs.preview.panels import PAINTERS, Drawn, Look, by_shape, overlaid
 from colds.loader.loader import Loader
 from colds.schema.kinds.base import Kind, Values
 from colds.schema.kinds.raster import Raster

@@ -10,7 +10,7 @@ import PIL.ImageDraw
 import PIL.ImageFont
 
 from colds.errors import shortened
-from colds.jobs.preview_panels import Key, Picture
+from colds.jobs.preview.panels import Key, Picture
 
 _WIDTH = 1440  # a single card may be wider
 _GAP, _THIN_GAP = 14, 3

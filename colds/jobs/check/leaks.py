@@ -11,7 +11,7 @@ import polars as pl
 from colds import files
 from colds.errors import DataError
 from colds.jobs.cells import file_kinds
-from colds.jobs.survey import Rows
+from colds.jobs.check.rows import Rows
 from colds.schema.kinds.base import Values
 from colds.schema.kinds.raster import Raster
 from colds.schema.schema import Schema

@@ -1,4 +1,7 @@
-"""`pack`: a table, its media and its schema as Parquet shards."""
+"""`pack`: a table, its media and its schema as Parquet shards.
+
+Each `shard` fetches its files and goes through the `writer`; the `folder` then takes all at once.
+"""
 
 from __future__ import annotations
 
@@ -13,11 +16,11 @@ import polars as pl
 from colds import files
 from colds.errors import DataError, SchemaError, Skips
 from colds.files import named
-from colds.jobs.cells import file_kinds, in_parts, locations_in
+from colds.jobs.cells import file_kinds, in_parts, locations_in, size_of
 from colds.jobs.executors import Executor, Progress, require_executor, run
-from colds.jobs.pack_folder import PackFolder
-from colds.jobs.pack_shard import Packing, size_of
-from colds.jobs.pack_writer import require_storable
+from colds.jobs.pack.folder import PackFolder
+from colds.jobs.pack.shard import Packing, Units
+from colds.jobs.pack.writer import require_storable
 from colds.schema.schema import Location, Schema
 from colds.table.keys import whole_number
 from colds.table.sources import Source, Table, open_table
@@ -84,16 +87,17 @@ def pack(
         yield next(found, (0, empty))
         yield from found
 
-    folder.begin()
-    staged = {}
-    with closing(run(packing.stage, parts(), executor)) as results:
-        for shard, location, skipped in results:
-            staged[shard] = location
-            for error in skipped:
-                skips.add(error)
-            if progress:
-                progress(shard.rows + len(skipped))
-    folder.finish(schema_text, staged)
+    staged, units = {}, Units()
+    with folder.claimed():
+        with closing(run(packing.stage, parts(), executor)) as results:
+            for shard, location, skipped, its_units in results:
+                staged[shard] = location
+                for error in skipped:
+                    skips.add(error)
+                packing.require_one_unit(units, its_units)
+                if progress:
+                    progress(shard.rows + len(skipped))
+        folder.finish(schema_text, staged)
     rows, size = sum(shard.rows for shard in staged), sum(shard.size for shard in staged)
     return Packed(files.display(folder.location), rows, len(staged), size, skips.errors)
 
@@ -115,9 +119,19 @@ def _storable(schema: Schema) -> Schema:
     media = file_kinds(schema)
     kinds = {}
     for name, kind in schema.columns.items():
-        options = kind.options().items()
-        if name in media or isinstance(kind.expr, pl.Expr):
-            kinds[name] = type(kind)(**{k: v for k, v in options if not is_dropped(k, v)})
+        if name not in media and not isinstance(kind.expr, pl.Expr):
+            continue
+        options = kind.options()
+        kept = {k: v for k, v in options.items() if not is_dropped(k, v)}
+        # When serving, the column must then be asked for, and not be taken for missing.
+        if {"path", "expr"} & (options.keys() - kept.keys()):
+            kept.pop("default", None)
+        kinds[name] = type(kind)(**kept)
+        if isinstance(kind.expr, pl.Expr) and not kinds[name].required:
+            raise SchemaError(
+                f"A pack cannot hold the Polars expression of {name!r}, without which that column "
+                "would be taken for missing. Write it as SQL text."
+            )
     return schema | kinds
 
 

@@ -9,16 +9,17 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from colds.errors import SchemaError
 from colds.files import absolute, display, is_url, packs, remote, replacing
 from colds.files.locations import child, is_web
 
-_STAGING = ".unfinished"
+_STAGING, _LOCK = ".unfinished", ".lock"
 
 
 class PackFolder:
@@ -26,24 +27,30 @@ class PackFolder:
         """Refuses a place that must not be written to, and changes nothing yet."""
         self.location = absolute(out)
         self.staging = child(self.location, _STAGING)
+        self._overwrite = overwrite
+        self._require_free()
+
+    def _require_free(self) -> None:
         shown = display(self.location)
         if is_web(self.location):
             raise SchemaError(f"{shown}: a pack is written to a folder, to s3:// or to gs://.")
         manifest = packs.manifest_bytes(self.location)
-        self._is_new = manifest is None
         if manifest is None and _is_taken(self.location):
             raise SchemaError(
                 f"{shown} exists and is not a pack, so it is never replaced. "
                 "Name a new or empty folder."
             )
-        if manifest not in (None, packs.encode_manifest()) and not overwrite:
-            raise SchemaError(
-                f"{shown} is already a pack. To replace it, pass overwrite=True (--overwrite)."
-            )
+        if manifest not in (None, packs.encode_manifest()) and not self._overwrite:
+            raise SchemaError(f"{shown} is already a pack. To replace it, pass overwrite=True.")
 
-    def begin(self) -> None:
-        if self._is_new:
-            self._write_manifest(packs.encode_manifest())
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Marks the folder as a pack's, and keeps other runs out of a local one."""
+        with nullcontext() if self._is_remote else _locked(self.location):
+            self._require_free()  # another run may have finished since
+            if packs.manifest_bytes(self.location) is None:
+                self._write_manifest(packs.encode_manifest())
+            yield
 
     def finish(self, schema_text: str, staged: Mapping[packs.Shard, str]) -> None:
         move, delete = (remote.move, remote.delete) if self._is_remote else (os.replace, os.remove)
@@ -82,6 +89,34 @@ def writing(location: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="colds-") as folder:
         yield Path(folder, "upload")
         remote.upload(Path(folder, "upload"), location)
+
+
+@contextmanager
+def _locked(folder: str) -> Iterator[None]:
+    """The system releases the lock however the process ends."""
+    path = Path(folder, _LOCK)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        try:
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # A run that has just ended has removed the file that this one opened.
+            is_taken = not os.path.samestat(os.fstat(file.fileno()), path.stat())
+        except (BlockingIOError, FileNotFoundError):
+            is_taken = True
+        except OSError:
+            is_taken = False  # a file system without locks
+        if is_taken:
+            raise SchemaError(
+                f"Another run is packing into {folder}. Wait for it to end, or name another folder."
+            )
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
 
 
 def _names(folder: str) -> list[str]:
