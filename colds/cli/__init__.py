@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from colds.cli import batches, check, demo, pack, sql, tables
-from colds.cli.terminal import NoteHandler, emit, note
+from colds.cli.terminal import NoteHandler, emit, note, with_flags
 from colds.errors import ColdsError, DataError, logger
 
 BAD_DATA, WRONG_CALL = 1, 2
@@ -71,5 +71,5 @@ def main() -> NoReturn:
 
 
 def _fail(error: Exception, message: str, status: int) -> NoReturn:
-    note(" ".join([f"error: {message}", *getattr(error, "__notes__", ())]))
+    note(with_flags(" ".join([f"error: {message}", *getattr(error, "__notes__", ())])))
     sys.exit(status)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,7 +20,7 @@ from colds.cli.options import (
     schema_for,
     unlogged,
 )
-from colds.cli.terminal import emit, emit_json, note, progress
+from colds.cli.terminal import emit, emit_json, note, progress, with_flags
 
 if TYPE_CHECKING:
     from colds.schema.schema import Schema
@@ -76,6 +76,7 @@ def bench(
             batch_size=batch_size, augment=steps, workers=workers, cache=cache, root=root,
             max_errors=max_errors, world_size=1,
         )  # fmt: skip
+    timing = replace(timing, advice=list(map(with_flags, timing.advice)))
     if as_json:
         emit_json(asdict(timing))
     else:

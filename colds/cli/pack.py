@@ -8,7 +8,7 @@ import typer
 
 import colds
 from colds.cli.options import AsJson, MaxErrors, Root, Sources, is_pack, unlogged
-from colds.cli.terminal import counted, emit, emit_json, progress
+from colds.cli.terminal import counted, emit, emit_json, progress, with_flags
 from colds.errors import SchemaError
 
 
@@ -58,7 +58,7 @@ def pack(
             max_errors=max_errors, shard_rows=shard_rows, progress=begin("Packing rows"),
         )  # fmt: skip
     if as_json:
-        emit_json(packed._asdict())
+        emit_json(packed._asdict() | {"skipped": [with_flags(str(e)) for e in packed.skipped]})
         return
     shards = f"{counted(packed.shards, 'shard')}, {decimal(packed.size)}"
     emit(f"Packed {counted(packed.rows, 'row')} into {packed.path}: {shards}.")

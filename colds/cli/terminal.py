@@ -17,12 +17,34 @@ from colds.errors import shortened
 # Control characters, and the marks that turn the direction of text.
 _STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _WIDEST_CELL = 48
+# Whole phrases, so that a user's own `max_errors` in a path or a cell stays as it is.
+FLAG_SPELLINGS = {
+    "pass root= to": "pass --root to",
+    "in root= instead": "in --root instead",
+    "pass that as root=.": "pass that as --root.",
+    "let max_errors skip": "let --max-errors skip",
+    "than max_errors allows": "than --max-errors allows",
+    "pass overwrite=True.": "pass --overwrite.",
+    "presize needs an": "--presize needs an",
+    "augment needs an": "-a needs an",
+    "seconds must be above": "--seconds must be above",
+    "shard_rows must be at least": "--shard-rows must be at least",
+    "cache=True keeps pixels": "--cache keeps pixels",
+    "leave workers unset": "leave --workers unset",
+}
 
 Advance = Callable[[int], None]
 
 
 def printable(text: str) -> str:
     return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def with_flags(message: str) -> str:
+    """A message of the library, with its options as a command spells them."""
+    for phrase, spelled in FLAG_SPELLINGS.items():
+        message = message.replace(phrase, spelled)
+    return message
 
 
 def emit(*lines: str) -> None:
@@ -60,7 +82,7 @@ def note(line: str) -> None:
 
 class NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        note(with_flags(record.getMessage()))
 
 
 @contextmanager

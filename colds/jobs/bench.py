@@ -205,7 +205,7 @@ def _advice(limit: str, loader: Loader, may_presize: bool, threads: int) -> Iter
         if options.cache:
             yield "The stages are those of the first epoch; later ones skip what the cache holds."
         else:
-            yield "cache=True (--cache) keeps pixels in memory, so later epochs decode nothing."
+            yield "cache=True keeps pixels in memory, so later epochs decode nothing."
         if not all(kind.size for kind in rasters):
             yield "Set size in the schema: a JPEG is then decoded at a smaller scale."
         elif may_presize:

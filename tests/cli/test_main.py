@@ -1,11 +1,14 @@
 import os
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
 import pytest
 
 import colds
+from colds.cli.terminal import FLAG_SPELLINGS
 
 ESCAPE = "\x1b]0title\x07\x9b2J"
 
@@ -207,3 +210,32 @@ def test_a_first_session_on_real_files(run, data, source, target, rows):
     assert "The limit: " in run("bench", *given, "--seconds", 0.01, "-b", 2).out
     count = run("sql", "select count(*) as n from t", f"t={data / source}", "--json")
     assert count.rows == [{"n": rows}]
+
+
+@pytest.mark.parametrize(
+    ("call", "spelled"),
+    [
+        ("preview gone.csv", "pass --root to"),
+        ("check gone.csv", "pass --root to"),
+        ("check empty.csv --json", "let --max-errors skip"),
+        ("pack empty.csv -o p --max-errors 1", "than --max-errors allows"),
+        ("pack gone.csv -o p --presize", "error: --presize needs"),
+        ("pack gone.csv -o p --shard-rows 0", "error: --shard-rows must"),
+        ("bench gone.csv --seconds 0", "error: --seconds must"),
+        ("check max_errors.csv", "max_errors.csv"),
+    ],
+)
+def test_messages_spell_options_as_flags(run, write, call, spelled):
+    write('[columns]\nimage = "image"', "s.toml"), write("", "empty.png")
+    write("image\ngone.png\n", "gone.csv"), write("image\nempty.png\nempty.png\n", "empty.csv")
+    ran = run(*call.split(), "-s", "s.toml")
+    assert spelled in ran.out + ran.err
+    assert not re.search(r"root=|max_errors ", ran.out + ran.err)
+
+
+def test_every_respelled_phrase_is_still_one_of_the_library():
+    paths = [path for path in Path(colds.__file__).parent.rglob("*.py") if "cli" not in path.parts]
+    source = re.sub(r'"\n\s+f?"', "", "".join(path.read_text("utf-8") for path in paths))
+    assert [phrase for phrase in FLAG_SPELLINGS if phrase not in source] == [
+        "shard_rows must be at least"  # is built from the option's name
+    ]
