@@ -110,14 +110,14 @@ flow.contender("decode only")(decode_only)
 def microscopy(folder, times=1):
     import tifffile
 
-    cells = tifffile.imread(real_data() / "cells/bbbc039/image.tif")
+    cells = np.tile(tifffile.imread(real_data() / "cells/bbbc039/image.tif"), (2, 3))
     names = [[f"{number}.tif"] for number in range(64)]
     for number, (name,) in enumerate(names):
         tifffile.imwrite(folder / name, np.roll(cells, 9 * number), compression="lzw")
-    write_table(folder, ["image"], names, 512 * times)
+    write_table(folder, ["image"], names, 384 * times)
 
 
-tiffs = Workload("tiff", "520x696 uint16 LZW TIFFs to 256x256 floats", microscopy, rounds=3)
+tiffs = Workload("tiff", "464x696 uint16 LZW TIFFs to 256x256 floats", microscopy, rounds=3)
 
 
 @tiffs.contender("colds")

@@ -197,4 +197,6 @@ def _cut(slab: Any, steps: int, size: int) -> list[Any]:
         return batches
     if isinstance(slab, np.ndarray):
         return list(slab.reshape(steps, size, *slab.shape[1:]))
+    if hasattr(slab, "split"):  # a tensor
+        return list(slab.split(size))
     return [slab[start : start + size] for start in range(0, steps * size, size)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from colds.loader.weights import WeightedRows
 from colds.schema.kinds.base import Values
 from colds.seeding import permutation, stream_key, uniforms
 
@@ -15,7 +16,7 @@ class Order:
 
     def __init__(self, rows: int, seed: int, shuffle: bool, weights: Values | None) -> None:
         self._rows, self._seed, self._shuffle = rows, seed, shuffle
-        self._bounds = None if weights is None else np.cumsum(weights, out=weights)
+        self._weighted = None if weights is None else WeightedRows(weights)
         self._shuffled: tuple[int, Values] | None = None
 
     def rows(self, epoch: int, positions: Values) -> Values:
@@ -44,9 +45,9 @@ class Order:
             yield epoch + number, within[later == number]
 
     def _rows_in(self, epoch: int, positions: Values) -> Values:
-        if self._bounds is not None:
+        if self._weighted is not None:
             chance = uniforms(stream_key(self._seed, "weights", epoch), positions)[:, 0]
-            return np.asarray(self._bounds.searchsorted(chance * self._bounds[-1], side="right"))
+            return self._weighted.rows(chance)
         if not self._shuffle:
             return positions
         shuffled = self._shuffled

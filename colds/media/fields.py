@@ -114,26 +114,23 @@ class FlowRenderer(_FieldRenderer):
     def _values(self, format: str, samples: Samples) -> Values:
         values = samples.values
         bands = values.shape[2]
-        if values.dtype == np.uint16 and bands == 3:
-            flow = (values[..., :2] - np.float32(32768)) / np.float32(64)
-            unknown = values[..., 2] == 0
-        elif values.dtype.kind == "f" and (bands == 2 or (bands == 3 and format == "PFM")):
-            flow = values[..., :2].astype(np.float32)
-            sane = np.abs(flow) <= _UNKNOWN_FLOW
-            unknown = ~(sane[..., 0] & sane[..., 1])
-        else:
+        kitti = values.dtype == np.uint16 and bands == 3
+        floats = values.dtype.kind == "f" and (bands == 2 or (bands == 3 and format == "PFM"))
+        if not (kitti or floats):
             raise DataError(
                 f"has {bands} channels of {values.dtype}, which is not flow. Use KITTI's 16-bit "
                 "RGB PNG, a .flo or PFM file, or floats of shape (height, width, 2)."
             )
-        flow[unknown] = np.nan
-        return flow
+        return values
 
     def _known(self, values: Values) -> Values:
         return ~np.isnan(values[..., :1])
 
     def _resample(self, placement: Placement, values: Values) -> Values:
-        flow = self._resample_known(values, placement)
+        if self.interpolation == "nearest":  # only the pixels that stay are converted
+            flow = _vectors(resample(values, placement, "nearest"))
+        else:
+            flow = self._resample_known(_vectors(values), placement)
         rows, columns = placement.rows, placement.columns
         if flow.size:
             zoom = [span.count_ / (span.stop - span.start) for span in (columns, rows)]
@@ -156,3 +153,19 @@ class FlowRenderer(_FieldRenderer):
             unknown = np.isnan(out)
             valid[...] = ~(unknown[:, :1] if self.layout == "chw" else unknown[..., :1])
             np.copyto(out, 0, where=unknown)
+
+
+def _vectors(stored: Values) -> Values:
+    """Band by band, since NumPy is slow along a short last axis."""
+    flow = np.empty((*stored.shape[:2], 2), np.float32)
+    with np.errstate(over="ignore"):
+        flow[..., 0], flow[..., 1] = stored[..., 0], stored[..., 1]
+    if stored.dtype == np.uint16:
+        flow -= np.float32(32768)
+        flow /= np.float32(64)
+        unknown = stored[..., 2] == 0
+    else:
+        sane = np.abs(flow) <= _UNKNOWN_FLOW
+        unknown = ~(sane[..., 0] & sane[..., 1])
+    flow.view(np.complex64)[..., 0][unknown] = complex(np.nan, np.nan)
+    return flow

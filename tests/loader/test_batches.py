@@ -11,6 +11,7 @@ import pytest
 
 import colds
 from colds.loader import store
+from tests.pictures import saved
 
 
 def as_bytes(loader):
@@ -282,3 +283,26 @@ def test_a_query_over_a_pack_needs_the_packs_schema(pictures, tmp_path):
         colds.Loader(query)
     features, _ = colds.Loader(query, colds.Schema.load(tmp_path / "pack")).peek()
     assert features["image"][:, 0, 0, 0].tolist() == [7]
+
+
+@pytest.mark.parametrize("transform", [None, lambda row, rng: row])
+def test_8_bit_depth_is_refused_after_16_bit_batches(transform):
+    cells = [saved(np.full((4, 4), 200, dtype)) for dtype in ("u2", "u2", "u1")]
+    schema = colds.Schema({"depth": colds.Depth(scale=0.01)})
+    with pytest.raises(colds.DataError, match="unit of its own"):
+        list(colds.Loader(pl.DataFrame({"depth": cells}), schema, 1, transform=transform))
+
+
+@pytest.mark.parametrize("workers", [0, 3])
+def test_an_idle_transform_changes_no_byte(pictures, workers):
+    table, schema = pictures
+    (table.parent / "5.png").write_bytes(b"cut")
+    schema |= {"image": colds.Image(size=(6, 8), mean=0.5)}
+    augment = [colds.RandomResizedCrop(), colds.RandomFlip()]
+    options = {"shuffle": True, "augment": augment, "max_errors": 1, "workers": workers}
+    plain = colds.Loader(table, schema, 10, **options)
+    passed = colds.Loader(table, schema, 10, transform=lambda row, rng: row, **options)
+    for (features, ids), (same_features, same_ids) in zip(plain, passed, strict=True):
+        assert np.array_equal(ids, same_ids)
+        assert np.array_equal(features["image"], same_features["image"])
+    assert [error.row for error in passed.skipped] == [5]

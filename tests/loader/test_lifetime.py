@@ -149,3 +149,16 @@ def test_default_workers_follow_the_usable_cpus(
     monkeypatch.setattr(threads, "CGROUP", write(f"{quota} 100000\n", "cpu.max").parent)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", str(ranks))
     assert threads.usable_cpus() == expected
+
+
+def test_the_switch_interval_is_short_only_while_workers_run(pictures):
+    gc.collect()
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(0.003)
+    try:
+        users = sys.getswitchinterval()
+        during = [sys.getswitchinterval() for _ in colds.Loader(*pictures, 8)]
+        assert during[0] == pytest.approx(1e-4)
+        assert sys.getswitchinterval() == users
+    finally:
+        sys.setswitchinterval(before)

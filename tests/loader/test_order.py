@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import colds
+from colds.loader.weights import WeightedRows
 from colds.seeding import permutation, random_bits, stream_key
 
 IDS = colds.Schema({"id": "int64"})
@@ -253,3 +254,15 @@ def test_balanced_weights_even_out_the_classes():
     table = {"y": ["rare"] * 40 + ["usual"] * 3960}
     drawn = np.concatenate([y for _, y in colds.Loader(table, schema, 500, weights="balanced")])
     assert abs(drawn.mean() - 0.5) < 0.03
+
+
+@pytest.mark.parametrize("rows", [1, 2, 7, 1000])
+@pytest.mark.parametrize("power", [0, 1, 30])
+def test_weighted_rows_equal_a_binary_search(rows, power):
+    rng = np.random.default_rng(rows)
+    weights = rng.random(rows) ** power * (rng.random(rows) < 0.7)
+    weights[rows // 2] = 1
+    chance = np.append(rng.random(5000), [*np.arange(1024) / 1024, 1 - 2**-53])
+    ends = weights.cumsum()
+    expected = ends.searchsorted(chance * ends[-1], side="right")
+    assert np.array_equal(WeightedRows(weights).rows(chance), expected)

@@ -78,6 +78,30 @@ def test_large_palette_png_gives_indices_or_colours():
     assert_array_equal(Image().decode_file(saved(image)), image.convert("RGB"))
 
 
+@pytest.mark.parametrize("bits", [1, 2, 4])
+@pytest.mark.parametrize("width", [128, 131])
+def test_large_png_of_few_bits(bits, width):
+    ids = noise(130, width)[..., None] >> 8 - bits
+    greys = io.BytesIO()
+    png.Writer(width, 130, greyscale=True, bitdepth=bits).write(greys, ids[..., 0])
+    assert_array_equal(Mask().decode_file(greys.getvalue()), ids)
+    grey = Image(channels=1).decode_file(greys.getvalue())
+    assert_array_equal(grey, ids * (255 // (2**bits - 1)))
+
+
+@pytest.mark.parametrize("dtype", ["<u1", "<u2", ">u2"])
+@pytest.mark.parametrize("bands", [1, 3])
+@pytest.mark.parametrize(("compression", "predictor"), [("lzw", 1), ("lzw", 2), ("packbits", 1)])
+def test_compressed_strips_keep_every_value(dtype, bands, compression, predictor):
+    values = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(21, 30, bands))
+    upside_down, unknown = (274, "H", 1, 3), (65000, "s", 0, "private")
+    content = tiff(
+        values.astype(dtype).squeeze(), compression=compression, predictor=predictor,
+        rowsperstrip=4, extratags=[upside_down, unknown],
+    )  # fmt: skip
+    assert_array_equal(Image(channels=bands).decode_file(content), values[::-1, ::-1])
+
+
 def test_png_with_a_bad_profile_decodes_quietly():
     content = saved(scene(8, 8), icc_profile=b"not a profile")
     assert_array_equal(Image().decode_file(content), scene(8, 8))
@@ -191,6 +215,7 @@ WHOLE = {
     "large png": saved(noise(140, 140, 3)),
     "tiff": tiff(noise(40, 40)),
     "deflated tiff": saved(noise(40, 40), "tiff", compression="tiff_deflate"),
+    "lzw tiff": tiff(noise(40, 40), compression="lzw", rowsperstrip=8),
     "sized tiff": Image().presize(JPEG),
     "webp": saved(noise(40, 40, 3), "webp"),
     "bmp": saved(noise(40, 40, 3), "bmp"),

@@ -26,11 +26,11 @@ if TYPE_CHECKING:
 # Ready pixels are written to the batch this many bytes at a time: enough to make Python's share
 # small, and few enough to stay in the CPU's cache.
 _STACK_BYTES = 1 << 20
-_GROUP_PIXELS = 3_200_000  # 32 photos
+_GROUP_PIXELS = 3_500_000  # 32 photos
 _GROUP_ROWS = 256
 # Threads that read small files at once spend their time passing the GIL, so they take turns. The
 # wait is short, since on slow storage they must overlap.
-_SMALL_PIXELS = 1 << 14
+_SMALL_FILE_BYTES = 1 << 15
 _TURN_SECONDS = 0.01
 
 
@@ -126,8 +126,7 @@ class MediaBatch:
         finally:
             if in_turn:
                 columns.turn.release()
-        if group.shots and len(self._outputs) == len(columns.kinds):
-            columns.files_are_small = group.pixels < _SMALL_PIXELS * len(group.shots)
+        columns.files_are_small = 0 < group.largest_file < _SMALL_FILE_BYTES
         return group, place + 1
 
     def _write_group(self, group: Group) -> None:

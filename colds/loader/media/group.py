@@ -50,6 +50,9 @@ class Group:
         self.shots: list[Shot] = []
         self.errors: dict[int, DataError] = {}  # by place
         self.pixels = 0  # a measure of the memory that the files and their results take
+        self.largest_file = 0  # in bytes
+        # Of kinds that are not image-like: place, column, the cell's files if several, contents.
+        self._whole: list[tuple[int, str, list[Any] | None, list[tuple[Any, Any]]]] = []
         self._decoded: defaultdict[str, dict[int, Values]] = defaultdict(dict)
 
     def add(self, place: int, number: int, cells: Iterable[tuple[str, Any]]) -> None:
@@ -63,18 +66,17 @@ class Group:
                 file = None
                 renderer = columns.renderers.get(name)
                 frames = None if isinstance(cell, str) else self._frames(name, cell)
-                decoded = []
+                contents = []
                 for index, file in enumerate((cell,) if frames is None else frames):
                     if renderer is None:
-                        decoded.append(columns.kinds[name].decode_file(self._content(file)))
+                        contents.append((file, self._content(file)))
                         continue
                     key = file if isinstance(file, str) else (name, number, index)
                     picture = opened[key] = opened.get(key) or self._open(key, file, renderer)
                     header = picture.header
                     shots.append(Shot(place, name, renderer, file, key, frames, header, picture))
-                if decoded:
-                    whole = self._sequence(name, decoded, frames) if frames else decoded[0]
-                    self._decoded[name][place] = whole
+                if contents:
+                    self._whole.append((place, name, frames, contents))
             if columns.aligned:
                 require_aligned([shot for shot in shots if shot.name in columns.aligned])
             window = None
@@ -97,6 +99,7 @@ class Group:
 
     def decode(self) -> dict[str, dict[int, Values]]:
         """Each column's cells by place, image-like ones at their size. Bad rows are left out."""
+        self._decode_whole_files()
         decode_together([shot.picture for shot in self.shots if not shot.picture.decoded])
         cache = self._columns.picture_cache
         for shot in self.shots:
@@ -125,6 +128,20 @@ class Group:
             column.pop(place, None)
         return self._decoded
 
+    def _decode_whole_files(self) -> None:
+        for place, name, frames, contents in self._whole:
+            if place in self.errors:
+                continue
+            decode, decoded = self._columns.kinds[name].decode_file, []
+            try:
+                for file, content in contents:  # noqa: B007 (it names the error)
+                    decoded.append(decode(content))
+                whole = self._sequence(name, decoded, frames) if frames else decoded[0]
+                self._decoded[name][place] = whole
+            except DataError as error:
+                self._fail(place, error, name, file)
+            contents.clear()
+
     def _frames(self, name: str, cell: Any) -> list[Any] | None:
         """The files of a sequence, none for a missing cell, and None for a single file."""
         if cell is None:
@@ -141,7 +158,11 @@ class Group:
 
     def _content(self, file: Any) -> Any:
         if isinstance(file, str):
-            return self._read(file)
+            content = self._read(file)
+            self.pixels += len(content) // 16
+            if len(content) > self.largest_file:
+                self.largest_file = len(content)
+            return content
         return bytes(file) if isinstance(file, bytearray | memoryview) else file
 
     def _open(self, key: Hashable, file: Any, renderer: Renderer) -> Picture:

@@ -6,6 +6,7 @@ import io
 import math
 import re
 import struct
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,13 +42,27 @@ def open_array(array: Any, format: str = "array", white: int | None = None) -> P
 
 
 def open_npy(content: bytes) -> Picture:
-    file = io.BytesIO(content)
+    return open_array(read_npy(content), ".npy")
+
+
+def read_npy(content: bytes) -> Values:
+    """A view of the content."""
+    length_end = 10 if content[6] == 1 else 12
+    start = length_end + int.from_bytes(content[8:length_end], "little")
+    shape, fortran, dtype = _npy_header(content[:start])
+    if dtype.hasobject:
+        raise DataError("holds Python objects, which are never unpickled. Save numbers.")
+    values = np.frombuffer(content, dtype, math.prod(shape), start)
+    return values.reshape(shape, order="F" if fortran else "C")
+
+
+@lru_cache(maxsize=256)
+def _npy_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Parsing it takes longer than reading a small file."""
+    file = io.BytesIO(header)
     if np.lib.format.read_magic(file) == (1, 0):
-        shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
-    else:
-        shape, fortran, dtype = np.lib.format.read_array_header_2_0(file)
-    values = np.frombuffer(content, dtype, math.prod(shape), file.tell())
-    return open_array(values.reshape(shape, order="F" if fortran else "C"), ".npy")
+        return np.lib.format.read_array_header_1_0(file)
+    return np.lib.format.read_array_header_2_0(file)
 
 
 def open_flo(content: bytes) -> Picture:

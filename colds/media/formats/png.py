@@ -7,6 +7,7 @@ import zlib
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import cv2
@@ -59,18 +60,28 @@ class _Png:
     def __call__(self, _scale: Scale) -> Samples:
         header, palette = self.header, self.palette
         width, height, bits, colour, _, _, interlace = header
-        if bits >= 8 and not interlace and height * width >= _SMALL:
-            values = _unfilter(header, _inflate(header, self.chunks))
-        else:
+        white = (1 << bits) - 1 if bits < 8 else None
+        if interlace or height * width < _SMALL:
             # Read as grey, a palette's indices stay indices.
             start = self.start if palette is None else _start(header._replace(colour=0))
             content = b"".join([start, *self.chunks, _END])
             values = _interlaced(content, colour) if interlace else imagecodecs.png_decode(content)
-        white = None
-        if bits < 8:
-            white = (1 << bits) - 1
-            values = values // (255 // white)
+            values = values // (255 // white) if white else values
+        elif white:
+            as_bytes = _Ihdr(-(-width * bits // 8), height, 8, 0)
+            packed = _unfilter(as_bytes, _inflate(as_bytes, self.chunks))
+            values = _unpacking(bits).take(packed).view(np.uint8).reshape(height, -1)
+            values = np.ascontiguousarray(values[:, :width])
+        else:
+            values = _unfilter(header, _inflate(header, self.chunks))
         return Samples(values.reshape(height, width, -1), palette, colour >= 4, white)
+
+
+@cache
+def _unpacking(bits: int) -> Values:
+    """For each byte, the values in it, as one wide integer."""
+    values = np.arange(256)[:, None] >> np.arange(8 - bits, -1, -bits) & (1 << bits) - 1
+    return values.astype(np.uint8).view(f"u{8 // bits}").ravel()
 
 
 def open_png(content: bytes) -> Picture:

@@ -18,6 +18,8 @@ _SIZED = re.compile(
     rb"colds-sized-1 (\w+) from (\d+)x(\d+) turned ([01]) to (\d+)x(\d+)x(\d+) at (\d+) (\w+)"
 )
 _SIZED_WITHIN = 4096  # bytes from the start of the file
+_LZW, _PACKBITS = 5, 32773
+_GREY, _RGB = 1, 2
 _UNKNOWN_OFFSET = "at 000000"
 
 
@@ -62,7 +64,7 @@ def open_tiff(content: bytes) -> Picture:
     if any(offset + length > len(content) for offset, length in parts):
         raise damaged("TIFF", "it ends before its pixels do")
     orientation = FROM_EXIF.get(page.tags.valueof("Orientation", 1), 0)
-    decode = partial(_decode, page)
+    decode = partial(_decode_strips, content, page) if _is_usual(page) else partial(_decode, page)
     height, width, bands = map(int, (page.imagelength, page.imagewidth, page.samplesperpixel))
     return Picture(Header("TIFF", height, width, orientation, bands), decode)
 
@@ -75,6 +77,27 @@ def _open_sized(content: bytes, described: re.Match[bytes]) -> Picture:
     samples = Samples(np.frombuffer(content, dtype, offset=start).reshape(rows, columns, bands))
     sized = Sized(described[1].decode(), height, width, bool(turned))
     return Picture(Header("TIFF", rows, columns, bands=bands, sized=sized), lambda _: samples)
+
+
+def _is_usual(page: Any) -> bool:
+    """Strips that libtiff decodes right, and twice as fast. It may skip deflate's checksum."""
+    stored = page.photometric, page.samplesperpixel, page.planarconfig, page.fillorder
+    return (
+        page.index == 0
+        and page.compression in (_LZW, _PACKBITS)
+        and stored in ((_GREY, 1, 1, 1), (_RGB, 3, 1, 1))
+        and (page.sampleformat, page.bitspersample) in ((1, 8), (1, 16))
+        and page.predictor in (1, 1 + (page.compression == _LZW))
+        and not page.is_tiled
+        and all(page.databytecounts)
+    )
+
+
+def _decode_strips(content: bytes, page: Any, _: Scale) -> Samples:
+    import imagecodecs
+
+    values = imagecodecs.tiff_decode(content, 0)
+    return Samples(values.reshape(page.imagelength, page.imagewidth, page.samplesperpixel))
 
 
 def _decode(page: Any, _: Scale) -> Samples:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
@@ -11,6 +10,7 @@ import numpy as np
 from msgspec import Meta
 
 from colds.errors import ColdsError, DataError, SchemaError, show
+from colds.media.formats.arrays import read_npy
 from colds.schema.kinds.base import Values, register
 from colds.schema.kinds.media import Media
 from colds.schema.options import UNCHECKED
@@ -72,7 +72,7 @@ class File(Media):
 def _read_npy(content: bytes) -> Values:
     if not content.startswith(np.lib.format.MAGIC_PREFIX):
         raise DataError("is not a .npy file. For other formats, .npz too, pass File(decode=...).")
-    return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    return read_npy(content).copy()
 
 
 def _cast(values: Values, dtype: np.dtype[Any]) -> Values:

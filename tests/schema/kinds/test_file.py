@@ -37,7 +37,7 @@ def test_npy_never_unpickles(load, tmp_path):
         def __reduce__(self):
             return Path.touch, (tmp_path / "sprung",)
 
-    with pytest.raises(colds.DataError, match="Object arrays"):
+    with pytest.raises(colds.DataError, match="never unpickled"):
         load(colds.File(), npy(np.array([Trap()])))
     assert not (tmp_path / "sprung").exists()
 
