@@ -103,7 +103,7 @@ def head(
 
     with progress("Reading the table"):
         found = _for_first(rows, sources, root) if schema is None else colds.Schema.load(schema)
-        table = open_table(sources, found, root)
+        table = open_table(sources, found, root).for_first_rows()
         frame = as_written(lazy_table(table, max_errors=max_errors).head(rows), table).collect()
     if as_json:
         emit_as(frame.lazy(), ".jsonl")

@@ -62,7 +62,7 @@ def propose(
     first_rows: int | None = None,
     **csv_options: Any,
 ) -> Proposal:
-    """What `infer` finds, and why. With `first_rows`, an unfitted schema for at least so many."""
+    """What `infer` finds, and why. With `first_rows`, it may look at few more than so many."""
     sources = flatten(source)
     paths = [os.fspath(item) for item in sources if isinstance(item, str | os.PathLike)]
     for pack in filter(None, map(open_pack, paths)):
@@ -71,6 +71,7 @@ def propose(
     locations = [location for path in paths for location in files.list_files(path)]
     csv_options, notes = guess_options(locations, csv_options)
     table = open_table(sources, Schema({}, **csv_options), root)
+    table = table if first_rows is None else table.for_first_rows()
     names = _shared_names(table.parts, notes)
     keys = {header_key(name): name for name in reversed(names)}
     asked = [target] if isinstance(target, str) else list(target or ())
@@ -90,9 +91,10 @@ def propose(
     }
     schema = Schema(kinds, targets[0] if isinstance(target, str) else targets, **csv_options)
     reasons = {name: reason for name, (_, reason) in choices.items()}
-    if first_rows is None:
-        seen = _distinct_cells(schema, profiles)
-        schema = schema.fit(sources if seen is None else seen, root=root, max_errors=max_errors)
+    if (seen := _distinct_cells(schema, profiles)) is not None:
+        schema = schema.fit(seen)
+    elif first_rows is None:
+        schema = schema.fit(sources, root=root, max_errors=max_errors)
     return Proposal(schema, reasons, notes)
 
 

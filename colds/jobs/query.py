@@ -92,7 +92,7 @@ def _result(query: str, tables: Tables, root: str | None, guesses: list[Guessed]
         pieces = []
         for start, piece in _by_folder(table):
             frame = frame_of(piece)
-            sample = _sample(frame)
+            sample = _sample(lazy_table(piece.for_first_rows()))
             inside = {key for key, cells in sample.items() if cells.str.contains(files.MARK).any()}
             paths = {*media, *_path_columns(sample, start)} - inside
             folder = folder or (start if paths else None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -60,6 +60,13 @@ class Table:
         """The LazyFrames among the parts, as they were given."""
         readers = (part.reader for part in self.parts if isinstance(part.reader, MemoryReader))
         return [reader.query for reader in readers if reader.query is not None]
+
+    def for_first_rows(self) -> Table:
+        """The same table in small blocks, so that little is read ahead in vain."""
+        first, *others = self.parts
+        if isinstance(first.reader, CsvReader):
+            first = replace(first, reader=first.reader.in_small_blocks())
+        return replace(self, parts=[first, *others])
 
     def runs(self) -> list[list[Part]]:
         """The parts in order, with those together that can be read as one."""

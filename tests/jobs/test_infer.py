@@ -130,3 +130,25 @@ def test_real_media(data, write):
     cells = colds.infer(write("dsb2018/img2d.tif,dsb2018/mask2d.tif\n"), root=data / "cells")
     assert list(cells.columns.values()) == [Image(channels=1), Mask()]
     assert colds.infer(data / "parquet/hf/fsdd_test.parquet")["audio"] == colds.Audio()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_sizes_are_given_as_exif_turns_them(tmp_path, write, orientation):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = orientation
+    PIL.Image.new("RGB", (40, 24)).save(tmp_path / "a.jpg", exif=exif)
+    reason = propose(write("photo,n\na.jpg,1\n")).reasons["photo"]
+    assert reason.endswith("40x24" if orientation >= 5 else "24x40")
+
+
+def test_a_table_of_bad_rows_names_the_cause(write):
+    with pytest.raises(DataError, match="cp1252"):
+        colds.infer(write(b"a,b\n1,\xe9\n"), max_errors=5)
+
+
+def test_classes_are_those_that_fit_finds(write):
+    rows = "".join(f"{'ab?'[n % 3]}, {n % 4}.0,{n % 7}\n" for n in range(100))
+    path = write("kind,x,label\n" + rows + " ,1,10\n")
+    schema = colds.infer(path, "label", max_errors=1)
+    assert schema["kind"].classes == ("a", "b")
+    assert schema == schema.fit(path)

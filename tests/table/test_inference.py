@@ -83,3 +83,18 @@ def test_a_title_in_one_file_costs_no_row_of_another(write):
     titled = write("2,2,cat\n0.5,1,0\n0.5,1,1\n", "a.csv")
     with pytest.raises(DataError, match="title"):
         colds.scan([titled, write("0.5,1,0\n0.5,1,1\n", "b.csv")])
+
+
+@pytest.mark.parametrize("early", ["1", "0.5", "", "2020-04-03", "2020-04-03 10:00:00", "true"])
+def test_the_first_rows_change_no_judgement(write, monkeypatch, early):
+    late = ["007", "-01", "+3", "+1234567", " 007", "0", "-0.0", "0.0000000", "1e-400", "1e400"]
+    late += ["nan", "2.5", "9007199254740993", "2020-02-30", "2020-04-03T10:00:00Z", "x"]
+    names = [f"c{index}" for index in range(len(late))]
+    rows = [[*names, "n"], *[[*[early] * len(late), "1"]] * 20, [*late, "1"]]
+    path = write("".join(",".join(row) + "\n" for row in rows))
+    at_once, inferred = colds.scan(path).collect_schema(), colds.infer(path)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(reader, "_BYTES_A_COLUMN", 0)
+    monkeypatch.setattr("colds.jobs.guess.profile._SAMPLES", 2)
+    assert colds.scan(path).collect_schema() == at_once
+    assert colds.infer(path) == inferred

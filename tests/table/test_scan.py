@@ -327,3 +327,21 @@ def test_a_row_of_missing_cells_stays_where_none_is_required(write):
     schema = Schema({"x": Column(nullable=True), "y": Column(valid=True)})
     rows = colds.scan(write("x,y\n1,2\n,\n3,4\n"), schema).collect().rows()
     assert rows == [(1, 2), (None, None), (3, 4)]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r\r\n", "\r"])
+def test_a_blank_line_is_a_missing_cell_of_the_only_column(write, end):
+    path = write("x\n1\n\n2\n\n\n".replace("\n", end))
+    nullable = Schema({"x": Column(nullable=True)})
+    assert colds.scan(path, nullable).collect()["x"].to_list() == [1, None, 2]
+    assert colds.scan(path, Schema({"x": "int8"})).collect()["x"].to_list() == [1, 2]
+
+
+def test_shards_that_start_alike_may_differ_below_the_header(write, tmp_path):
+    for name, rows in enumerate(["1,2\n", "3,4,\n5,6,\n", "", "\n7,8\n# no\n", "9"]):
+        write("a,b\n" + rows, f"{name}.csv")
+    schema = Schema({"a": "int8", "b": "int8"}, comment="#")
+    rows = colds.scan(tmp_path, schema, max_errors=1).collect().rows()
+    assert rows == [(1, 2), (3, 4), (5, 6), (7, 8)]
+    with pytest.raises(DataError, match=r"4\.csv, line 2.*cut off"):
+        colds.scan(tmp_path, schema).collect()

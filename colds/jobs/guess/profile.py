@@ -54,9 +54,9 @@ class Numbers:
 
 def _fit_float32(numbers: Values, largest: float) -> bool:
     """Any six digits do. Only numbers that have more are written out to see."""
+    if numbers.dtype.kind != "f" and largest <= 2**24:
+        return True
     if largest < 1e6:
-        if numbers.dtype.kind != "f":
-            return True
         scale = 10.0 ** (6 - len(str(int(largest))))
         numbers = numbers[np.rint(numbers * scale) / scale != numbers]
     for some in (numbers[:100], numbers[100:]):

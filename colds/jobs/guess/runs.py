@@ -16,7 +16,6 @@ from colds.schema.cells import as_text, trim
 from colds.table.csv import CsvReader
 from colds.table.formats.base import Reader, Wanted
 from colds.table.forms import Form, forms_of
-from colds.table.io_source import pick
 
 _ROWS, _CELLS = 200, 400_000
 _BYTES_A_CELL = 8
@@ -49,12 +48,13 @@ def find_runs(reader: Reader, fields: Wanted, apart: Collection[str]) -> list[Ru
         block = next((parse() for parse in reader.blocks(fields)), None)
     if block is None or not block.frame.height:
         return []
-    start = pick(block.frame, list(fields)).head(rows)
-    cells = trim(pl.concat([as_text(column.alias("")) for column in start], rechunk=True))
-    forms = np.bitwise_or.reduce(forms_of(cells).reshape(start.width, -1), axis=1)
+    columns = [column for column in block.frame.head(rows).get_columns() if column.name in fields]
+    texts = columns if reader.text else [as_text(column.alias("")) for column in columns]
+    cells = trim(pl.concat(texts).alias("").rechunk())
+    forms = np.bitwise_or.reduce(forms_of(cells).reshape(len(columns), -1), axis=1)
     numeric = Form.EMPTY | Form.INTEGER | Form.FRACTION | Form.NOT_FINITE
-    values = cells.cast(pl.Float64, strict=False).to_numpy().reshape(start.width, -1)
-    names = start.columns
+    values = cells.cast(pl.Float64, strict=False).to_numpy().reshape(len(columns), -1)
+    names = [column.name for column in columns]
     stems = [re.sub(r"\d+", "", name) for name in names]
     numbered = len(set(stems)) < len(stems) / 2
 
@@ -65,7 +65,7 @@ def find_runs(reader: Reader, fields: Wanted, apart: Collection[str]) -> list[Ru
         return None if not fits else stems[index] if numbered else ""
 
     runs = []
-    for stem, group in itertools.groupby(range(start.width), key):
+    for stem, group in itertools.groupby(range(len(columns)), key):
         run = list(group)
         if stem is None or len(run) < SMALLEST_SIDE**2:
             continue

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from colds.errors import show
 from colds.table.csv.dialect import Dialect
+from colds.table.formats.base import Expected
 
 SEPARATORS = ("\t", ";", ",", "|")  # of two that fit alike, the first is less likely to be text
 UNDECODED = re.compile("[\udc80-\udcff]")
@@ -23,6 +24,11 @@ class Layout:
     header_line: int | None = None
     # The text above the data. None where another file that starts with it may yet differ.
     preamble: str | None = None
+
+
+def has_blank_rows(layout: Layout, expected: Expected) -> bool:
+    """Whether a blank line is how this file writes a missing cell."""
+    return expected.empty_rows and len(layout.names) == 1 and not layout.spare
 
 
 def header_key(name: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import copy
 import itertools
 from codecs import BOM_UTF8
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from colds.files import display
 from colds.table.csv import stream
 from colds.table.csv.blocks import BlockParser
 from colds.table.csv.chunks import Chunk, chunks
-from colds.table.csv.layout import Layout
+from colds.table.csv.layout import Layout, has_blank_rows
 from colds.table.csv.marks import Marks
 from colds.table.csv.start import find_layout
 from colds.table.formats.base import Block, Expected, Wanted
@@ -61,6 +62,11 @@ class CsvReader:
     def blocks(self, wanted: Wanted) -> Iterator[Callable[[], Block]]:
         return self.blocks_with((), wanted)
 
+    def in_small_blocks(self) -> CsvReader:
+        small = copy.copy(self)
+        small._block_bytes = BLOCK_BYTES // 16
+        return small
+
     def start(self, size: int) -> Block | None:
         """The records in about the first `size` bytes, as text."""
         parser = BlockParser(self.layout, self.expected, self.fields)
@@ -102,7 +108,9 @@ class CsvReader:
         sizes = iter(size, None)
         with closing(stream.pieces(self.location, csv.encoding, sizes)) as source:
             body = stream.without_first_lines(source, self.layout.first_line - 1)
-            yield from stream.without_last_lines(body, csv.skip_footer)
+            body = stream.without_last_lines(body, csv.skip_footer)
+            blank_rows = has_blank_rows(self.layout, self.expected)
+            yield from stream.without_idle_blanks(body) if blank_rows else body
 
     def _small_body(self, most: int) -> bytes | None:
         """All records, if they are few. None too for an error, which is raised in its turn."""

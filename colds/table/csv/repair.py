@@ -14,7 +14,7 @@ from colds.schema.masks import Places
 from colds.table.csv import stream
 from colds.table.csv.chunks import Chunk
 from colds.table.csv.dialect import WHITESPACE
-from colds.table.csv.layout import SEPARATORS, UNDECODED, Layout, undecoded
+from colds.table.csv.layout import SEPARATORS, UNDECODED, Layout, has_blank_rows, undecoded
 from colds.table.csv.sieve import Flags, Sieve
 from colds.table.formats.base import Expected
 
@@ -42,7 +42,8 @@ def repair(chunk: Chunk, layout: Layout, expected: Expected) -> Repaired:
     short = (widths <= width) & ~whole & (expected.csv.short_rows == "pad")
     kept = (whole | short) & sieve.filled & ~(sieve.suspect | sieve.comments)
     kept &= ~_doubtful_text(sieve, judge)
-    odd = sieve.suspect | ~(kept | sieve.blank | sieve.comments)
+    blank = sieve.blank & (not has_blank_rows(layout, expected))
+    odd = sieve.suspect | ~(kept | blank | sieve.comments)
 
     spans, records = [], []
     for span, record in judge.good(_records(sieve, odd, kept, chunk.line) if odd.any() else ()):
@@ -143,7 +144,7 @@ class _Judge:
         if not any(map(str.strip, cells)):
             blank_line = form == "plain" and len(cells) <= 1
             if blank_line or not expected.empty_rows:
-                return []
+                return [""] * (blank_line and has_blank_rows(layout, expected))
         if len(cells) != len(layout.names) or layout.spare:
             return _fitted(cells, record, layout, expected, line in self.chunk.unterminated)
         return cells

@@ -167,3 +167,15 @@ def without_last_lines(source: Iterable[bytes], count: int) -> Iterator[bytes]:
         if end:
             yield held[:end]
             held = held[end:]
+
+
+def without_idle_blanks(source: Iterable[bytes]) -> Iterator[bytes]:
+    """Where a blank line is a row: those at the end are not, nor those that CR CR LF makes."""
+    held = b""
+    for index, piece in enumerate(source):
+        if not index and b"\r\r\n" in piece:  # the line above has left its CR LF
+            piece = piece.removeprefix(b"\r\n")
+        held += piece.replace(b"\r\r\n", b"\r\n")
+        if (end := len(held.rstrip())) and (line := _LINE.match(held, end)):
+            yield held[: line.end()]
+            held = held[line.end() :]
