@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 _short_turns = Override(
     lambda: round(sys.getswitchinterval() * 1e6),
     lambda microseconds: sys.setswitchinterval((microseconds + 0.5) / 1e6),
-    most=100,
+    most=200,
 )
 
 

@@ -158,7 +158,7 @@ def test_the_switch_interval_is_short_only_while_workers_run(pictures):
     try:
         users = sys.getswitchinterval()
         during = [sys.getswitchinterval() for _ in colds.Loader(*pictures, 8)]
-        assert during[0] == pytest.approx(1e-4)
+        assert during[0] == pytest.approx(2e-4)
         assert sys.getswitchinterval() == users
     finally:
         sys.setswitchinterval(before)

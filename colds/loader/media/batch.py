@@ -28,10 +28,6 @@ if TYPE_CHECKING:
 _STACK_BYTES = 1 << 20
 _GROUP_PIXELS = 3_500_000  # 32 photos
 _GROUP_ROWS = 256
-# Threads that read small files at once spend their time passing the GIL, so they take turns. The
-# wait is short, since on slow storage they must overlap.
-_SMALL_FILE_BYTES = 1 << 15
-_TURN_SECONDS = 0.01
 
 
 class MediaBatch:
@@ -110,10 +106,9 @@ class MediaBatch:
 
     def _open_group(self, start: int, stop: int) -> tuple[Group, int]:
         """Some rows from `start` on, and where the next group starts."""
-        columns, group = self._columns, Group(self._columns, self._choices, self._read)
         stop = min(stop, start + _GROUP_ROWS)
-        in_turn = columns.files_are_small and columns.turn.acquire(timeout=_TURN_SECONDS)
-        try:
+        with self._columns.turns.taking(self._read) as read:
+            group = Group(self._columns, self._choices, read)
             for place, number in enumerate(self._rows[start:stop].tolist(), start):
                 cells = [
                     (name, column[place])
@@ -123,10 +118,6 @@ class MediaBatch:
                 group.add(place, number, cells)
                 if group.pixels >= _GROUP_PIXELS:
                     break
-        finally:
-            if in_turn:
-                columns.turn.release()
-        columns.files_are_small = 0 < group.largest_file < _SMALL_FILE_BYTES
         return group, place + 1
 
     def _write_group(self, group: Group) -> None:

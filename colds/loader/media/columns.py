@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from colds.errors import SchemaError
+from colds.files.turns import Turns
 from colds.loader.media.buffers import Allocate, Buffers
 from colds.loader.media.cache import Budget, PictureCache, RowCache
 from colds.loader.media.cells import listed
@@ -51,8 +51,7 @@ class MediaColumns:
         labelled = len({self.renderers[name].labels for name in in_files}) > 1
         self.aligned = in_files if labelled else set()
         self.depths: Depths | None = {} if table_rows else None
-        self.files_are_small = False  # it steers threads, never the result
-        self.turn = threading.Lock()
+        self.turns = Turns()
         self.buffers = {name: Buffers() for name in self.rasters}
         self.row_caches: dict[str, RowCache] = {}
         self.picture_cache: PictureCache | None = None

@@ -50,7 +50,6 @@ class Group:
         self.shots: list[Shot] = []
         self.errors: dict[int, DataError] = {}  # by place
         self.pixels = 0  # a measure of the memory that the files and their results take
-        self.largest_file = 0  # in bytes
         # Of kinds that are not image-like: place, column, the cell's files if several, contents.
         self._whole: list[tuple[int, str, list[Any] | None, list[tuple[Any, Any]]]] = []
         self._decoded: defaultdict[str, dict[int, Values]] = defaultdict(dict)
@@ -160,8 +159,6 @@ class Group:
         if isinstance(file, str):
             content = self._read(file)
             self.pixels += len(content) // 16
-            if len(content) > self.largest_file:
-                self.largest_file = len(content)
             return content
         return bytes(file) if isinstance(file, bytearray | memoryview) else file
 

@@ -45,11 +45,11 @@ def open_npy(content: bytes) -> Picture:
     return open_array(read_npy(content), ".npy")
 
 
-def read_npy(content: bytes) -> Values:
+def read_npy(content: bytes | bytearray) -> Values:
     """A view of the content."""
     length_end = 10 if content[6] == 1 else 12
     start = length_end + int.from_bytes(content[8:length_end], "little")
-    shape, fortran, dtype = _npy_header(content[:start])
+    shape, fortran, dtype = _npy_header(bytes(content[:start]))
     if dtype.hasobject:
         raise DataError("holds Python objects, which are never unpickled. Save numbers.")
     values = np.frombuffer(content, dtype, math.prod(shape), start)

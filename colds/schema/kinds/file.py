@@ -72,7 +72,7 @@ class File(Media):
 def _read_npy(content: bytes) -> Values:
     if not content.startswith(np.lib.format.MAGIC_PREFIX):
         raise DataError("is not a .npy file. For other formats, .npz too, pass File(decode=...).")
-    return read_npy(content).copy()
+    return read_npy(bytearray(content))  # a copy, so that it is writable
 
 
 def _cast(values: Values, dtype: np.dtype[Any]) -> Values:

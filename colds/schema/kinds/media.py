@@ -27,6 +27,7 @@ from colds.files.locations import (
 )
 from colds.schema.kinds.base import Kind, Origin, Values
 
+_SMALL_BYTES = 1 << 15
 _ABSOLUTE = f"^(/|[A-Za-z]:/|{SCHEME})"
 _NEEDLESS_START = r"^(file://|(\./)+)"
 # Anything but a relative path that can be put after the root as it is.
@@ -161,10 +162,20 @@ class Media(Kind):
         """A batch's arrays from its rows, with None for a missing cell."""
         present = [row for row in rows if row is not None]
         blank = np.zeros_like(present[0]) if present else np.zeros(0, np.float32)
-        arrays = {name: np.stack([blank if row is None else row for row in rows])}
+        arrays = {name: _stacked([blank if row is None else row for row in rows])}
         if self.valid:
             arrays[f"{name}_valid"] = np.array([row is not None for row in rows])
         return arrays
+
+
+def _stacked(rows: list[Values]) -> Values:
+    """NumPy hands over the GIL for each copy, which takes longer than a small one does."""
+    first = rows[0]
+    alike = all(row.shape == first.shape and row.dtype == first.dtype for row in rows)
+    if not alike or not 0 < first.nbytes < _SMALL_BYTES or first.dtype.kind not in "biufc":
+        return np.stack(rows)
+    whole: Any = map(np.ascontiguousarray, rows)
+    return np.frombuffer(bytearray().join(whole), first.dtype).reshape(-1, *first.shape)
 
 
 def _locate(cell: pl.Expr, root: str, allowed: list[str]) -> pl.Expr:
