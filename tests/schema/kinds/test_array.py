@@ -129,10 +129,13 @@ def test_the_pixel_parser_agrees_with_python_or_declines(rows, data):
         len(row) == 3 and all(c.isdigit() and len(c) < 4 and int(c) < 256 for c in row)
         for row in rows
     )
-    lines = [",".join(row).encode() for row in rows]
+    lines = [",".join(row) for row in rows]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pixel_text, "_CHUNK", data.draw(st.sampled_from([4, 20, 1000])))
-        parsed = pixel_text.parse_pixel_rows(lines, ",", 3)
+        parsed = pixel_text.parse_pixel_cells(pl.Series(lines), ",", 3)
+        if all(len(row) == 3 for row in rows) and "\n" not in "".join(lines):
+            whole = pixel_text.parse_pixel_lines("\n".join([*lines, ""]).encode(), ",", 3)
+            assert np.array_equal(whole, parsed)
     expected = [list(map(int, row)) for row in rows] if plain else None
     assert (None if parsed is None else parsed.tolist()) == expected
 
@@ -165,3 +168,18 @@ def test_a_fault_in_a_wide_array_is_located(write, bad, message):
     schema = colds.Schema({"x": colds.Array(70, dtype="uint8")})
     with pytest.raises(colds.DataError, match=f"line 3.*{message}"):
         colds.scan(write("\n".join(lines)), schema).collect()
+
+
+@pytest.mark.parametrize("gap", [",", "   "])
+@pytest.mark.parametrize("last", [9, 200, 300, -1])
+def test_pixels_between_small_numbers(write, gap, last):
+    table = np.random.default_rng(0).integers(0, 100, (5, 72))
+    table[-1, -1] = last
+    path = write("".join(gap.join(map(str, row)) + "\n" for row in table))
+    columns = {"a": "float32", "pixels": colds.Array(70, dtype="uint8"), "b": "int16"}
+    schema = colds.Schema(columns, header=False, separator=gap.strip() or "whitespace")
+    rows = colds.scan(path, schema).collect().rows()
+    assert [[a, *pixels, b] for a, pixels, b in rows] == table.tolist()
+    if last > 127:
+        with pytest.raises(colds.DataError, match=r"line 5.*outside the range"):
+            colds.scan(path, schema | {"b": "int8"}).collect()
