@@ -50,7 +50,7 @@ def column_weights(store: RowStore, name: str) -> Values:
 
 
 def balanced_weights(store: RowStore, schema: Schema) -> Values:
-    """Each class of the target is drawn equally often."""
+    """Each class of the target is drawn equally often. Missing targets count as one more."""
     name = schema.targets[0] if len(schema.targets) == 1 else None
     classes = store.take(np.arange(1))[name] if name else None
     if (
@@ -63,9 +63,15 @@ def balanced_weights(store: RowStore, schema: Schema) -> Values:
             'weights="balanced" needs one target with one class a row: a Label, Bool or integer. '
             "Otherwise name a column of weights."
         )
-    classes = np.concatenate([np.array(columns[name]) for columns in store.chunks()])
+
+    def whole(key: str) -> Values:
+        return np.concatenate([np.array(columns[key]) for columns in store.chunks()])
+
+    classes = whole(name)
     if not 0 <= classes.min() <= classes.max() < len(classes):
         classes = np.unique(classes, return_inverse=True)[1]
     index = classes.astype(np.intp)
+    if schema[name].valid:
+        index[~whole(f"{name}_valid")] = len(index)
     weights: Values = 1 / np.bincount(index)[index]
     return weights

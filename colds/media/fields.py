@@ -88,8 +88,8 @@ class DepthRenderer(_FieldRenderer):
     def _batch_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         return dtype if self.scale is None else np.dtype(np.float32)
 
-    def stands_apart(self, dtype: np.dtype[Any]) -> bool:
-        return bool(dtype == np.uint8)
+    def unit(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        return dtype if dtype == np.uint8 else super().unit(dtype)
 
     def _convert(self, stack: Values, out: Values, valid: Values | None) -> None:
         if self.scale is None:

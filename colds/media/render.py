@@ -91,13 +91,9 @@ class Renderer:
         """The channels and dtype of sized values, where no file has shown them."""
         raise NotImplementedError
 
-    def stands_apart(self, dtype: np.dtype[Any]) -> bool:
-        """Whether files of this dtype cannot share a batch with others, even once converted."""
-        return False
-
     def unit(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         """What files that share a column must agree in, given one's dtype."""
-        return dtype if self.stands_apart(dtype) else self._batch_dtype(dtype)
+        return self._batch_dtype(dtype)
 
     def takes_stack(self, stack: Values) -> bool:
         """Whether `whole_stack` gives for these arrays what a recipe gives for each, left whole."""

@@ -9,8 +9,9 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-_LIMB_BITS = 18
-_CHUNK = 1 << 15  # so many products of limbs still add up exactly in a float64
+_LIMB_BITS = 20
+_CHUNK = 1 << 13  # so many products of limbs still add up exactly in a float64
+_FINEST = 1074  # every float is a whole multiple of 2 ** -1074
 
 
 class Moments:
@@ -18,7 +19,7 @@ class Moments:
 
     def __init__(self) -> None:
         self.count = 0
-        self.total = self.squares = Fraction(0)
+        self.total = self.squares = 0  # in the finest unit, and in its square
         self.low, self.high = math.inf, -math.inf
 
     def add(self, values: npt.NDArray[np.float64]) -> None:
@@ -27,47 +28,42 @@ class Moments:
 
     def add_repeated(self, value: float, count: int) -> None:
         if count:
+            whole = int(Fraction(value) * 2**_FINEST)
             self.count += count
-            self.total += Fraction(value) * count
-            self.squares += Fraction(value) ** 2 * count
+            self.total += whole * count
+            self.squares += whole**2 * count
             self.low, self.high = min(self.low, value), max(self.high, value)
 
-    def _add_chunk(self, values: npt.NDArray[np.float64]) -> None:
-        """Split each mantissa into three small integers, and add those up for each exponent."""
-        self.count += len(values)
-        self.low = min(self.low, float(values.min()) + 0.0)
-        self.high = max(self.high, float(values.max()) + 0.0)
-        rest, exponents = np.frexp(values)
-        lowest = int(exponents.min())
-        bins = (exponents - lowest).astype(np.intp)
-        limbs = []
-        while rest.any():
-            rest *= 1 << _LIMB_BITS
-            limbs.append(np.trunc(rest))
-            rest -= limbs[-1]
-
-        def exact_sum(terms: npt.NDArray[np.float64], power: int, depth: int) -> Fraction:
-            sums = np.bincount(bins, terms).tolist()
-            whole = sum(int(part) << power * shift for shift, part in enumerate(sums) if part)
-            return whole * Fraction(2) ** (power * lowest - depth * _LIMB_BITS)
-
-        for i, limb in enumerate(limbs):
-            self.total += exact_sum(limb, 1, i + 1)
-            for j in range(i + 1):
-                self.squares += exact_sum(limb * limbs[j], 2, i + j + 2) * (1 if i == j else 2)
+    def _add_chunk(self, rest: npt.NDArray[np.float64]) -> None:
+        """Cut the values into limbs: small integers times a power of two that all share."""
+        low, high = float(rest.min()) + 0.0, float(rest.max()) + 0.0
+        self.count += len(rest)
+        self.low, self.high = min(self.low, low), max(self.high, high)
+        largest, limbs, shifts = max(-low, high), [], []
+        while largest:
+            exponent = max(math.frexp(largest)[1] - _LIMB_BITS, -_FINEST)
+            limbs.append(np.trunc(rest / 2.0**exponent))
+            shifts.append(exponent + _FINEST)
+            rest = rest - limbs[-1] * 2.0**exponent
+            largest = float(np.abs(rest).max())
+        for index, (limb, shift) in enumerate(zip(limbs, shifts, strict=True)):
+            self.total += int(limb.sum()) << shift
+            self.squares += int(limb.dot(limb)) << 2 * shift
+            for other, other_shift in zip(limbs[:index], shifts, strict=False):
+                self.squares += int(limb.dot(other)) << shift + other_shift + 1
 
     @property
     def mean(self) -> float:
-        return float(self.total / self.count) if self.count else 0.0
+        return self.total / (self.count << _FINEST) if self.count else 0.0
 
     @property
     def deviation(self) -> float:
         """Of the population, as scikit-learn's StandardScaler has it."""
         if not self.count or self.low == self.high:
             return 0.0
-        unit = Fraction(max(-self.low, self.high))  # keeps the variance within float's range
-        variance = self.squares / self.count - (self.total / self.count) ** 2
-        return math.sqrt(variance / unit**2) * float(unit)
+        unit = max(-self.low, self.high)  # keeps the variance within float's range
+        divisor = (self.count * int(Fraction(unit) * 2**_FINEST)) ** 2
+        return math.sqrt((self.squares * self.count - self.total**2) / divisor) * unit
 
 
 class ColumnStatistics:
@@ -80,12 +76,15 @@ class ColumnStatistics:
         self.kept: list[pl.Series] = []
 
     def add(self, values: pl.Series) -> None:
-        numbers = values.cast(pl.Float64).to_numpy()
+        exact = values.cast(pl.Float64) if values.has_nulls() else values
+        numbers = exact.to_numpy().astype(np.float64, copy=False)
         finite = np.isfinite(numbers)
-        self.missing += int(np.isnan(numbers).sum())
-        self.moments.add(numbers[finite])
+        if not finite.all():
+            self.missing += int(np.isnan(numbers).sum())
+            numbers, values = numbers[finite], values.filter(finite)
+        self.moments.add(numbers)
         if self.impute == "median" and self.fill is None:
-            self.kept.append(values.filter(finite))
+            self.kept.append(values)
 
     def result(self) -> dict[str, float]:
         moments, fill = self.moments, self.fill

@@ -9,7 +9,7 @@ import polars as pl
 from colds.errors import DataError, Skips
 from colds.schema.schema import Location, Schema
 from colds.table.sources import Source, open_table
-from colds.table.stream import typed_frames
+from colds.table.stream import MANY_COLUMNS, typed_frames
 from colds.threads import map_ordered, usable_cpus
 
 _MOST_THREADS = 4  # each holds a block
@@ -34,7 +34,8 @@ def fit(schema: Schema, source: Source, root: Location | None, max_errors: int) 
         return frame.height
 
     frames = typed_frames(table, list(learners), Skips(max_errors))
-    if not sum(map_ordered(learn, frames, min(usable_cpus(), _MOST_THREADS))):
+    threads = 1 if len(learners) > MANY_COLUMNS else min(usable_cpus(), _MOST_THREADS)
+    if not sum(map_ordered(learn, frames, threads)):
         raise DataError("there are no rows to fit on.", path=table.parts[0].path)
     for name, learner in learners.items():
         try:

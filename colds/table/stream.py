@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import TypeVar
 
 import numpy as np
@@ -24,6 +25,8 @@ Result = TypeVar("Result")
 
 # Polars spreads each block over its own threads; these only keep it supplied.
 _MOST_BLOCKS_IN_FLIGHT = 8
+# Past this, a block's columns are so short that threads would only pass the GIL between them.
+MANY_COLUMNS = 1000
 
 
 def stream(
@@ -43,9 +46,11 @@ def stream(
 
     def run(task: tuple[Converter, Callable[[], Block]]) -> tuple[Block, Result, list[Problem]]:
         block = task[1]()
-        return block, *process(task[0], block)
+        with one_at_a_time:
+            return block, *process(task[0], block)
 
     workers = min(usable_cpus() + 1, _MOST_BLOCKS_IN_FLIGHT)
+    one_at_a_time = threading.Lock() if len(names) > MANY_COLUMNS else nullcontext()
     with closing(map_ordered(run, tasks(), workers)) as results:
         for block, result, problems in results:
             for errors in errors_by_row(block, problems):

@@ -266,3 +266,11 @@ def test_weighted_rows_equal_a_binary_search(rows, power):
     ends = weights.cumsum()
     expected = ends.searchsorted(chance * ends[-1], side="right")
     assert np.array_equal(WeightedRows(weights).rows(chance), expected)
+
+
+def test_missing_targets_are_balanced_apart_from_the_first_class():
+    schema = colds.Schema({"x": colds.Label(classes=["a", "b"], valid=True)}, "x")
+    table = {"x": ["a", "b"] * 150 + [None] * 2700}
+    _, target = colds.Loader(table, schema, 3000, weights="balanced").peek()
+    drawn = np.bincount(np.where(target["x_valid"], target["x"], 2))
+    assert np.abs(drawn - 1000).max() < 100

@@ -46,7 +46,7 @@ class RasterOutput:
                 return
         first, count = int(places[0]), len(places)
         form = self._renderer.form(stack.shape[1:], stack.dtype, transposed)
-        sort = (form[0], stack.dtype) if self._renderer.stands_apart(stack.dtype) else form
+        sort = form[0], self._renderer.unit(stack.dtype)
         with self._lock:
             self._forms[sort] = min(first, self._forms.get(sort, first))
             if len(self._forms) > 1:
