@@ -25,7 +25,9 @@ def speech_clips(folder, times=1):
     (folder / "clips.csv").write_text("clip,label\n" + rows * times)
 
 
-log_mel = Workload("log-mel", "4-second WAV files to shuffled VGGish log-mel batches", speech_clips)
+log_mel = Workload(
+    "log-mel", "4-second WAV files to shuffled VGGish log-mel batches", speech_clips, rounds=3
+)
 
 
 @log_mel.contender("colds")

@@ -20,7 +20,7 @@ def photo_loader(folder, **options):
     return colds.Loader(folder / "table.csv", schema, 32, shuffle=True, **options)
 
 
-spill = Workload("spill", "a 5 GB CSV, shuffled whole", census_5gb, rounds=1, by_default=False)
+spill = Workload("spill", "A 5 GB CSV, shuffled whole", census_5gb, rounds=1, by_default=False)
 spill.contender("colds")(lambda folder: with_colds(folder, census_schema()))
 
 
@@ -61,7 +61,7 @@ photo_epochs = Workload(
 photo_epochs.contender("colds")(lambda folder: over_epochs(photo_loader(folder), 5))
 
 resume = Workload(
-    "resume", "the last batch of an epoch of photos, from a state", photo_files, tenfold=False
+    "resume", "The last batch of an epoch of photos, from a state", photo_files, tenfold=False
 )
 
 
@@ -80,7 +80,7 @@ def _(folder):
 
 
 busy = Workload(
-    "busy-loop", "photos, with 30 ms of work a step", photo_files, rounds=3, tenfold=False
+    "busy-loop", "Photos, with 30 ms of work a step", photo_files, rounds=3, tenfold=False
 )
 
 

@@ -352,8 +352,10 @@ singles.contender("tf.data")(lambda folder: with_tf(folder, tf_photo(), 1))
 singles.contender("decode only")(decode_only)
 
 # Each cache is filled before the timing.
-cached = Workload("cached", "Later epochs of the photos, from memory", photo_files)
-cached_tiny = Workload("cached-tiny", "Later epochs of the 32x32 PNGs, from memory", tiny_files)
+cached = Workload("cached", "Later epochs of the photos, from memory", photo_files, rounds=3)
+cached_tiny = Workload(
+    "cached-tiny", "Later epochs of the 32x32 PNGs, from memory", tiny_files, rounds=3
+)
 
 
 def _once_filled(loader):

@@ -170,7 +170,7 @@ def census_race(name, title, prepare, batch_size=BATCH, **options):
     return race
 
 
-census = census_race("census", "2 million census rows, batches of 256", census_2m)
+census = census_race("census", "2 million census rows, batches of 256", census_2m, rounds=3)
 census.contender("tf.data")(tf_census)
 tiny = census_race("census-tiny", "150 census rows, batches of 1", census_150, 1, rounds=25)
 tiny.contender("tf.data")(lambda folder: tf_census(folder, 1))
@@ -293,7 +293,7 @@ def _(folder):
     return delivered(start)
 
 
-mnist = Workload("mnist-csv", "MNIST as CSV, 60,000 x 785, to float32", mnist_csv)
+mnist = Workload("mnist-csv", "MNIST as CSV, 60,000 x 785, to float32", mnist_csv, rounds=3)
 
 
 @mnist.contender("colds")
@@ -342,7 +342,9 @@ def _(folder):
     return with_pandas(read)
 
 
-classes = Workload("many-classes", "2 million rows, a million classes, with fit", million_classes)
+classes = Workload(
+    "many-classes", "2 million rows, a million classes, with fit", million_classes, rounds=3
+)
 
 
 @classes.contender("colds")
@@ -386,7 +388,33 @@ def _(folder):
     return with_pandas(read, 32)
 
 
-serving = Workload("parse", "one census row for serving", census_150)
+apart = Workload(
+    "wide-columns", "The 20,000 as columns, each fitted and standardized", wide_csv, rounds=1,
+    tenfold=False,
+)  # fmt: skip
+
+
+@apart.contender("colds")
+def _(folder):
+    import colds
+
+    kinds = {f"gene{index}": colds.Column(normalize="standard") for index in range(20_000)}
+    return with_colds(folder, colds.Schema(kinds, "gene19999"), 32, fit=True)
+
+
+@apart.contender("pandas")
+def _(folder):
+    import pandas as pd
+
+    def read():
+        table = pd.read_csv(folder / "table.csv", dtype="float32", low_memory=False).to_numpy()
+        table = (table - table.mean(axis=0)) / table.std(axis=0)
+        return table[:, :-1], table[:, -1]
+
+    return with_pandas(read, 32)
+
+
+serving = Workload("parse", "One census row for serving", census_150)
 
 
 def one_at_a_time(folder, parse):
