@@ -62,7 +62,7 @@ def pixel_cells(folder, times=1):
     multiply(folder, times)
 
 
-def inferring(name, title, prepare, file, rows, peers, rounds=3):
+def inferring(name, title, prepare, file, rows, peers):
     """`rows(path)` counts one file's rows."""
 
     def with_colds(path):
@@ -71,7 +71,7 @@ def inferring(name, title, prepare, file, rows, peers, rounds=3):
         total = rows(path) * len([*path.parent.glob(every(path).name)])
         return lambda: colds.infer(every(path)) and total
 
-    reading(name, title, prepare, file, {"colds": with_colds} | peers, rounds)
+    reading(name, title, prepare, file, {"colds": with_colds} | peers)
 
 
 def pyarrow_profile(path):
@@ -123,8 +123,7 @@ def duckdb_command(query, rows=1):
 
 inferring(
     "infer-census", "A schema from every row of the 200 MB census", census_files, "clean.csv",
-    census_rows, {"pyarrow": pyarrow_profile, "duckdb, types alone": duckdb_types(CENSUS_ROWS)},
-    rounds=1,
+    census_rows, {"pyarrow": pyarrow_profile},
 )  # fmt: skip
 inferring(
     "infer-events", "A schema for a million rows of times, floats and ids", event_log, "events.csv",

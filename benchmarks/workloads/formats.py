@@ -21,7 +21,7 @@ from benchmarks.workloads.reading import (
     with_colds,
 )
 
-JSON_ROWS, TYPED_ROWS, TYPED_SHARDS = 400_000, 3_000_000, 2000
+JSON_ROWS, TYPED_ROWS, TYPED_SHARDS = 400_000, 2_000_000, 1000
 
 
 def census_table(rows):
@@ -110,7 +110,7 @@ reading(
     "read-jsonl-inferred", "The same file with no schema", census_json, "table.jsonl",
     {"colds": partial(with_colds, columns=None)} | JSON,
 )  # fmt: skip
-reading("read-parquet", "3 million census rows as Parquet", census_typed, "table.parquet", PARQUET)
+reading("read-parquet", "2 million census rows as Parquet", census_typed, "table.parquet", PARQUET)
 reading(
     "read-parquet-group-by", "A filtered group-by over that file", census_typed, "table.parquet",
     {
@@ -120,11 +120,11 @@ reading(
     },
 )  # fmt: skip
 reading(
-    "read-parquet-shards", "2,000 Parquet files of 100 rows", census_typed, "part-*.parquet",
+    "read-parquet-shards", "1,000 Parquet files of 100 rows", census_typed, "part-*.parquet",
     PARQUET, rounds=1,
 )  # fmt: skip
-reading("read-ipc", "3 million census rows as Feather", census_typed, "table.arrow", IPC)
+reading("read-ipc", "2 million census rows as Feather", census_typed, "table.arrow", IPC)
 reading(
-    "read-ipc-shards", "2,000 Feather files of 100 rows", census_typed, "part-*.arrow",
+    "read-ipc-shards", "1,000 Feather files of 100 rows", census_typed, "part-*.arrow",
     IPC, rounds=1,
 )  # fmt: skip
