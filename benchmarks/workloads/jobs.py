@@ -38,7 +38,7 @@ def icons_and_schema(folder, times=1):
     _describe(folder, {"image": colds.Image(dtype="float32"), "label": "int8"}, times)
 
 
-def rgbd_and_schema(folder, times=1):
+def rgbd_and_schema(folder):
     import colds
 
     images.rgbd_files(folder)
@@ -46,7 +46,7 @@ def rgbd_and_schema(folder, times=1):
         "image": colds.Image(size=(228, 304), dtype="float32"),
         "depth": colds.Depth(size=(55, 74), scale=0.0002, valid=True),
     }
-    _describe(folder, columns | {"label": "int8"}, times)
+    _describe(folder, columns | {"label": "int8"}, 1)
 
 
 def census_and_schema(folder, times=1):
@@ -56,6 +56,15 @@ def census_and_schema(folder, times=1):
     (folder / "table.csv").write_text(text)
     kinds = {name: "int32" if kind is int else colds.Label() for name, kind in CENSUS.items()}
     _describe(folder, kinds, times)
+
+
+def shards_and_schema(folder, times=1):
+    census_and_schema(folder)
+    header, *lines = (folder / "table.csv").read_text().splitlines(keepends=True)
+    (folder / "table.csv").unlink()
+    for shard in range(2000 * times):
+        first = shard * 100 % len(lines)
+        (folder / f"part-{shard}.csv").write_text(header + "".join(lines[first : first + 100]))
 
 
 def _in_threads(work, rows):
@@ -117,24 +126,48 @@ for name, title, prepare in [
     workload.contender("Pillow")(lambda folder: lambda: verify_with_pillow(folder))
 
 
-def _command(name, *more):
+shards = Workload("check-shards", "Every cell of 2,000 CSV files", shards_and_schema, rounds=3)
+
+
+@shards.contender("colds")
+def _(folder):
+    import colds
+
+    schema, rows = colds.Schema.load(folder / "schema.toml"), 100 * len([*folder.glob("*.csv")])
+    return lambda: rows - colds.check(folder / "*.csv", schema).height
+
+
+@shards.contender("DuckDB")
+def _(folder):
+    import duckdb
+
+    def run():
+        table = duckdb.read_csv(str(folder / "*.csv"), columns=DUCKDB_TYPES, header=True)
+        return table.aggregate("count(COLUMNS(*))").fetchone()[0]
+
+    return run
+
+
+def _rows_in(folder):
+    return (folder / "table.csv").read_bytes().count(b"\n") - 1
+
+
+def _command(name, *more, rows=_rows_in):
     def setup(folder):
         table = (folder / "table.csv", "-s", folder / "schema.toml")
         arguments = [argument.format(folder=folder) for argument in more]
-        run = running("-m", "colds", name, *table, *arguments)
-        rows = (folder / "table.csv").read_bytes().count(b"\n") - 1
-        return lambda: run() * rows
+        return running("-m", "colds", name, *table, *arguments, rows=rows(folder))
 
     return setup
 
 
-def _script(code):
-    def setup(folder):
-        run = running("-c", f"import sys; folder = sys.argv[1]; {code}", folder)
-        rows = (folder / "table.csv").read_bytes().count(b"\n") - 1
-        return lambda: run() * rows
+def _script(code, rows=_rows_in):
+    code = f"import sys; folder = sys.argv[1]; {code}"
+    return lambda folder: running("-c", code, folder, rows=rows(folder))
 
-    return setup
+
+def _once(folder):
+    return 1
 
 
 checked = Workload("cli-check", "`colds check` of RGB-D, with ranges", rgbd_and_schema, rounds=3)
@@ -227,18 +260,23 @@ stored.contender("DuckDB")(
     )
 )
 
-drawn = Workload("cli-preview", "`colds preview` of 12 photos", photos_and_schema, rounds=3)
-drawn.contender("colds")(_command("preview", "-o", "{folder}/preview.png"))
+drawn = Workload(
+    "cli-preview", "`colds preview` of 12 photos", photos_and_schema, rounds=3, tenfold=False
+)
+drawn.contender("colds")(_command("preview", "-o", "{folder}/preview.png", rows=_once))
 drawn.contender("torchvision")(
     _script(
         "from torchvision import io, utils; from torchvision.transforms.v2 import Resize; "
         f"some = [Resize({SIZE})(io.decode_image(f'{{folder}}/{{n}}.jpg')) for n in range(12)]; "
-        "io.write_png(utils.make_grid(some, 6), folder + '/grid.png')"
+        "io.write_png(utils.make_grid(some, 6), folder + '/grid.png')",
+        rows=_once,
     )
 )
 
-timed = Workload("cli-bench", "`colds bench`, beyond its timed run", photos_and_schema, rounds=3)
-timed.contender("colds")(_command("bench", "--seconds", "0.01"))
+timed = Workload(
+    "cli-bench", "`colds bench`, beyond its timed run", photos_and_schema, rounds=3, tenfold=False
+)
+timed.contender("colds")(_command("bench", "--seconds", "0.01", rows=_once))
 
 
 def no_input(folder):

@@ -69,4 +69,4 @@ def display(location: str) -> str:
     name, mark, _ = location.partition(MARK)
     if mark:
         return name
-    return _PASSWORD.sub(r"\1", split_query(location)[0])
+    return _PASSWORD.sub(r"\1", split_query(location)[0]) if "://" in location else location

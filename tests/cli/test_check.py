@@ -1,4 +1,6 @@
+import gzip
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -92,3 +94,14 @@ def test_census_leaks_and_balance_agree_with_pandas(run, data):
     assert [leak["line"] for leak in second["shared"]] == sorted(shared + 2)
     assert first["columns"]["workclass"]["missing"] == (train[1] == "?").mean()
     assert first["columns"]["race"]["classes"] == train[8].value_counts().to_dict()
+
+
+def test_a_shard_that_breaks_off_neither_hides_nor_repeats_the_others(run, write):
+    for number in range(5):
+        write(f"n\n{number}\nx\n{number}\n", f"{number}.csv")
+    write(gzip.compress(b"n\n" + b"9\n" * 100_000)[:-20], "2.csv.gz")
+    write('[columns]\nn = "int8"', "s.toml")
+    (report,) = run("check", "*.csv*", "-s", "s.toml", "--json").json
+    names = [Path(fault["path"]).name for fault in report["faults"]]
+    assert names == ["0.csv", "1.csv", "2.csv", "2.csv.gz", "3.csv", "4.csv"]
+    assert report["rows"] == 10

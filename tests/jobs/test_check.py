@@ -104,7 +104,7 @@ def test_progress_counts_every_row(scenes, tmp_path, names):
     checked, packed = [], []
     colds.check([scenes, scenes], SCHEMA.select(names), progress=checked.append)
     colds.pack(scenes, SCHEMA.select(names), tmp_path / "p", shard_rows=5, progress=packed.append)
-    assert (checked, packed) == ([12, 12], [5, 5, 2])
+    assert (sum(checked), packed) == (24, [5, 5, 2])
 
 
 def test_cells_that_name_no_ordinary_file_are_reported(scenes, tmp_path):

@@ -54,9 +54,10 @@ class MediaCheck:
         waiting: deque[Rows] = deque()
 
         def parts() -> Iterator[pl.DataFrame]:
-            for rows in (rows for block in blocks for rows in block.slices(_PART_ROWS)):
-                waiting.append(rows)
-                yield rows.frame.select(pl.selectors.by_name(self._inspector.kinds))
+            for block in blocks:
+                for first in range(0, max(1, block.frame.height), _PART_ROWS):
+                    waiting.append(rows := block.slice(first, _PART_ROWS))
+                    yield rows.frame.select(pl.selectors.by_name(self._inspector.kinds))
 
         work = partial(_inspect, self._inspector, self._measure)
         for errors, alike, facts in run(work, parts(), self._executor):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from colds.schema.cells import trim
 from colds.schema.kinds.base import Values
 from colds.schema.kinds.media import Media
 from colds.schema.kinds.raster import Raster
+from colds.schema.numbers import all_finite
 from colds.schema.schema import Schema
 from colds.table.convert import Converter, Problem, refused
 from colds.table.features import pixel_kinds
@@ -38,11 +40,10 @@ class Rows:
     def place(self, row: int) -> dict[str, Any]:
         return self._place(int(self._in_block[row]))
 
-    def slices(self, size: int) -> Iterator[Rows]:
-        """The first has the counts of missing cells, and is there even without a row."""
-        for first in range(0, max(1, self.frame.height), size):
-            some, missing = slice(first, first + size), {} if first else self.missing
-            yield Rows(self.frame[some], self._place, self._in_block[some], missing)
+    def slice(self, first: int, count: int) -> Rows:
+        """The counts of missing cells stay with the first row."""
+        some, missing = slice(first, first + count), {} if first else self.missing
+        return Rows(self.frame[some], self._place, self._in_block[some], missing)
 
 
 def good_rows_of(table: Table, errors: list[DataError], count: bool) -> Iterator[Rows]:
@@ -66,10 +67,23 @@ def good_rows_of(table: Table, errors: list[DataError], count: bool) -> Iterator
         frame = frame.filter(good) if problems else frame
         return Rows(frame, block.place, np.flatnonzero(good), missing), problems
 
+    # Small files are read much faster together; but one that cannot be read ends such a run.
+    done = 0
+    if len(table.parts) > 1:
+        skips = Skips(math.inf, log=False)
+        with suppress(DataError):
+            for rows in stream(table, names, skips, process):
+                done += rows.frame.height
+                yield rows
+            errors += skips.errors
+            return
     for part in table.parts:
         skips = Skips(math.inf, log=False)
         try:
-            yield from stream(replace(table, parts=[part]), names, skips, process)
+            for rows in stream(replace(table, parts=[part]), names, skips, process):
+                if not done or done < rows.frame.height:
+                    yield rows.slice(done, rows.frame.height)
+                done = max(0, done - rows.frame.height)
         except DataError as error:
             skips.add(error)
         errors += (error.at(path=part.path) for error in skips.errors)
@@ -103,6 +117,6 @@ def _missing(converter: Converter, block: Block, values: pl.Series) -> tuple[int
         if cells.dtype == pl.String and not block.trimmed:
             cells = trim(cells)
         count += kind.without_marks(cells, part.origin).null_count()
-    if values.dtype.is_float():
+    if values.dtype.is_float() and not all_finite(values):
         count += int(values.is_nan().sum())
     return count, len(values) * len(fields)

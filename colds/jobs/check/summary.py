@@ -11,6 +11,7 @@ import polars as pl
 
 from colds.jobs.check.rows import Rows
 from colds.schema.kinds.base import Kind
+from colds.schema.numbers import all_finite
 from colds.schema.schema import Schema
 
 
@@ -45,7 +46,7 @@ class ColumnSummary:
         self.zeros += float(facts["zeros"].sum())
 
     def _widen(self, values: pl.Series) -> None:
-        if values.dtype.is_float():
+        if values.dtype.is_float() and not all_finite(values):
             values = values.filter(values.is_finite())
         ends = [end for end in (self.low, self.high, values.min(), values.max()) if end is not None]
         self.low, self.high = min(ends, default=None), max(ends, default=None)
