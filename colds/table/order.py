@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +16,7 @@ from colds.files import MARK
 from colds.table.distinct import Ids, distinct, stable_argsort
 from colds.table.io_source import Behind, lazy_frame, pick
 from colds.table.plan import Plan, read_plan
+from colds.threads import map_ordered, usable_cpus
 
 _BLOCK_ROWS = 1 << 17
 _SPARSE = 1 << 10  # with this many possible numbers for each row, few rows are likely to tie
@@ -115,17 +119,15 @@ def _sorting(table: pl.DataFrame, keys: list[_SortKey]) -> Ids:
     digits of a number, and only rows that still tie need all keys.
     """
     numbers, count = np.zeros(table.height, np.int64), 1
-    for name, value, descending, nulls_last in keys:
-        if table.schema[name].is_nested() or count > _SPARSE * table.height:
-            break
-        cells, places = distinct(table[name])
-        ranks = cells.select(value.rank("dense", descending=descending)).to_series()
-        base = int(ranks.fill_null(0).to_numpy().max(initial=0)) + 2
-        if count * base >= 1 << 63:
-            break
-        numbers *= base
-        numbers += ranks.fill_null(base - 1 if nulls_last else 0).to_numpy().take(places)
-        count *= base
+    flat = itertools.takewhile(lambda key: not table[key.name].dtype.is_nested(), keys)
+    with closing(map_ordered(partial(_digits, table), flat, min(usable_cpus(), 4))) as found:
+        for digits, base in found:
+            if count * base >= 1 << 63:
+                break
+            numbers *= base
+            numbers += digits
+            if (count := count * base) > _SPARSE * table.height:
+                break
     order = stable_argsort(numbers)
     numbers = numbers.take(order)
     follows = np.flatnonzero(numbers[1:] == numbers[:-1])
@@ -139,6 +141,14 @@ def _sorting(table: pl.DataFrame, keys: list[_SortKey]) -> Ids:
     twins = order[tied]
     order[tied] = twins[table[twins].select(by_all).to_series()]
     return order
+
+
+def _digits(table: pl.DataFrame, key: _SortKey) -> tuple[Ids, int]:
+    """Each row's rank by one key, and a number above them all."""
+    cells, places = distinct(table[key.name])
+    ranks = cells.select(key.value.rank("dense", descending=key.descending)).to_series()
+    base = int(ranks.fill_null(0).to_numpy().max(initial=0)) + 2
+    return ranks.fill_null(base - 1 if key.nulls_last else 0).to_numpy().take(places), base
 
 
 def without_pack_place(name: str, dtype: pl.DataType) -> pl.Expr:

@@ -18,13 +18,27 @@ _MISSING_NAME = re.compile(r"""(?:relation|column|named|name) ["']([^"']+)["']""
 def sql(query: str, /, **tables: Any) -> pl.LazyFrame:
     """Run a query lazily. A table is anything that `scan` takes, and no other file is reached."""
     frames = {name: _widened(scan(source, None)) for name, source in tables.items()}
-    context = pl.SQLContext(frames, allow_file_reads=False, allow_file_writes=False)
     try:
-        result = context.execute(with_float_literals(query))
+        result = _planned(query, frames)
         result.collect_schema()
+        _require_fitting_types(query, frames)
     except pl.exceptions.PolarsError as error:
         raise SchemaError(_explain(error, frames)) from None
     return result
+
+
+def _planned(query: str, frames: dict[str, pl.LazyFrame]) -> pl.LazyFrame:
+    context = pl.SQLContext(frames, allow_file_reads=False, allow_file_writes=False)
+    return context.execute(with_float_literals(query))
+
+
+def _require_fitting_types(query: str, frames: dict[str, pl.LazyFrame]) -> None:
+    """Polars finds some mismatches only by running the query, for which empty tables do."""
+    try:
+        _planned(query, {name: frame.clear() for name, frame in frames.items()}).collect()
+    except pl.exceptions.PolarsError as error:
+        if str(error).startswith(("cannot compare", "invalid series dtype")):
+            raise
 
 
 def _widened(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -108,3 +108,9 @@ def test_bad_data_stays_a_data_error(write):
 def test_half_floats_do_not_overflow_in_a_sum():
     ones = pl.DataFrame({"a": [1.0] * 100_000}).cast(pl.Float16)
     assert colds.sql("SELECT sum(a) FROM t", t=ones).collect().item() == 100_000
+
+
+@pytest.mark.parametrize("query", ["SELECT * FROM t WHERE a = '1'", "SELECT upper(a) FROM t"])
+def test_a_wrong_type_is_refused_at_the_call(query):
+    with pytest.raises(colds.SchemaError, match="i64"):
+        colds.sql(query, t={"a": [1]})
