@@ -33,7 +33,7 @@ TOPICS = {
     "Commands": ("cli-",),
     "Long runs": ("spill", "epochs-", "resume", "busy-", "gpu-"),
 }
-HEAD = """| Workload | Job | Rows/s | Seconds | To first batch | MB | At 10x | Speed over (MB) | Goal |
+HEAD = """| Workload | Job | Rows/s | Seconds | First batch | MB | At 10x | Speed over (MB) | Goal |
 |---|---|--:|--:|--:|--:|--:|---|---|
 """
 
