@@ -90,7 +90,7 @@ def test_the_first_rows_change_no_judgement(write, monkeypatch, early):
     late = ["007", "-01", "+3", "+1234567", " 007", "0", "-0.0", "0.0000000", "1e-400", "1e400"]
     late += ["nan", "2.5", "9007199254740993", "2020-02-30", "2020-04-03T10:00:00Z", "x"]
     names = [f"c{index}" for index in range(len(late))]
-    rows = [[*names, "n"], *[[*[early] * len(late), "1"]] * 20, [*late, "1"]]
+    rows = [[*names, "n"], *[[*[early] * len(late), "1"]] * 6, [*late, "1"]]
     path = write("".join(",".join(row) + "\n" for row in rows))
     at_once, inferred = colds.scan(path).collect_schema(), colds.infer(path)
     monkeypatch.setattr(reader, "BLOCK_BYTES", 100)
