@@ -127,8 +127,10 @@ class FlowRenderer(_FieldRenderer):
         return ~np.isnan(values[..., :1])
 
     def _resample(self, placement: Placement, values: Values) -> Values:
-        if self.interpolation == "nearest":  # only the pixels that stay are converted
-            flow = _vectors(resample(values, placement, "nearest"))
+        if self.interpolation == "nearest":
+            # Only the pixels that stay are converted. As opaque items, every format keeps the same.
+            pixels = np.ascontiguousarray(values).view(f"V{values.shape[2] * values.itemsize}")
+            flow = _vectors(resample(pixels, placement, "nearest").view(values.dtype))
         else:
             flow = self._resample_known(_vectors(values), placement)
         rows, columns = placement.rows, placement.columns

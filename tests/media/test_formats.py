@@ -344,3 +344,11 @@ def test_flow_files():
         assert_array_equal(Flow().decode_file(content), expected, strict=True)
     with pytest.raises(DataError, match="not flow"):
         Flow().decode_file(saved(scene(4, 5)))
+
+
+def test_flow_formats_keep_the_same_pixels():
+    stored = np.random.default_rng(0).integers(1, 65535, (48, 64, 3), np.uint16)
+    vectors = (stored[..., :2] - np.float32(32768)) / 64
+    for size in ((16, 21), (30, 70), (18, 24)):
+        kitti = Flow(size=size).decode_file(imagecodecs.png_encode(stored))
+        assert_array_equal(kitti, Flow(size=size).decode_file(flo(vectors)))

@@ -191,3 +191,9 @@ def test_csv_options_can_be_set_back_to_their_defaults():
     schema = colds.Schema.from_toml(VERSION_1)
     assert schema.replace(header=True) == schema | colds.Schema({}, header=True) != schema
     assert schema.replace(target=None).targets == ()
+
+
+def test_a_stored_schema_whose_classes_differ_only_in_spaces_keeps_its_ids():
+    text = 'version = 1\n[columns]\nx = { type = "label", classes = [" a", "b", "a"] }'
+    batch = colds.parse([{"x": "a"}, {"x": "b"}], colds.Schema.from_toml(text))
+    assert batch["x"].tolist() == [2, 1]

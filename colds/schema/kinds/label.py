@@ -37,10 +37,12 @@ class Label(Kind):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.classes is not None:
-            names = tuple(map(str.strip, map(str, self.classes)))  # as cells are
+            # Trimmed as cells are, unless the classes would no longer be told apart.
+            names = tuple(map(str.strip, map(str, self.classes)))
             if len(set(names)) < len(names):
-                repeated = pl.Series(names).filter(pl.Series(names).is_duplicated())
-                raise SchemaError(f"classes holds {repeated[0]!r} twice.")
+                names = tuple(map(str, self.classes))
+                for repeated in pl.Series(names).filter(pl.Series(names).is_duplicated()):
+                    raise SchemaError(f"classes holds {repeated!r} twice.")
             self._set("classes", names)
         self._check_default()
 
