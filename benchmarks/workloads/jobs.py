@@ -15,7 +15,7 @@ from benchmarks.workloads.reading import CENSUS, census_lines
 DUCKDB_TYPES = {name: "INTEGER" if kind is int else "TEXT" for name, kind in CENSUS.items()}
 
 
-def _describe(folder, columns, times):
+def _describe(folder, columns, times=1):
     """Repeats the table's rows, and saves its schema."""
     import colds
 
@@ -24,11 +24,11 @@ def _describe(folder, columns, times):
     colds.Schema(columns).fit(folder / "table.csv").save(folder / "schema.toml")
 
 
-def photos_and_schema(folder, times=1):
+def photos_and_schema(folder):
     import colds
 
     images.photo_files(folder)
-    _describe(folder, {"image": colds.Image(size=SIZE, mean=MEAN, std=STD), "label": "int8"}, times)
+    _describe(folder, {"image": colds.Image(size=SIZE, mean=MEAN, std=STD), "label": "int8"})
 
 
 def icons_and_schema(folder, times=1):
@@ -46,7 +46,7 @@ def rgbd_and_schema(folder):
         "image": colds.Image(size=(228, 304), dtype="float32"),
         "depth": colds.Depth(size=(55, 74), scale=0.0002, valid=True),
     }
-    _describe(folder, columns | {"label": "int8"}, 1)
+    _describe(folder, columns | {"label": "int8"})
 
 
 def census_and_schema(folder, times=1):
@@ -143,13 +143,14 @@ def _(folder):
 
     def run():
         table = duckdb.read_csv(str(folder / "*.csv"), columns=DUCKDB_TYPES, header=True)
-        return table.aggregate("count(COLUMNS(*))").fetchone()[0]
+        return table.aggregate("count(COLUMNS(*))").fetchall()[0][0]
 
     return run
 
 
 def _rows_in(folder):
-    return (folder / "table.csv").read_bytes().count(b"\n") - 1
+    with open(folder / "table.csv", "rb") as lines:
+        return sum(1 for _ in lines) - 1
 
 
 def _command(name, *more, rows=_rows_in):
@@ -245,7 +246,7 @@ for name, title, prepare in [
     ("pack-photos", "Verify and store 500x375 JPEGs", photos_and_schema),
     ("pack-tiny", "Verify and store 32x32 PNGs", icons_and_schema),
 ]:
-    workload = Workload(name, title, prepare, rounds=3)
+    workload = Workload(name, title, prepare, rounds=2)
     workload.contender("colds")(_writing(_colds_pack))
     workload.contender("OpenCV + Lance")(_writing(_lance))
     workload.contender("OpenCV + datasets")(_writing(_datasets))
@@ -260,9 +261,7 @@ stored.contender("DuckDB")(
     )
 )
 
-drawn = Workload(
-    "cli-preview", "`colds preview` of 12 photos", photos_and_schema, rounds=3, tenfold=False
-)
+drawn = Workload("cli-preview", "`colds preview` of 12 photos", photos_and_schema, rounds=1)
 drawn.contender("colds")(_command("preview", "-o", "{folder}/preview.png", rows=_once))
 drawn.contender("torchvision")(
     _script(
@@ -273,9 +272,7 @@ drawn.contender("torchvision")(
     )
 )
 
-timed = Workload(
-    "cli-bench", "`colds bench`, beyond its timed run", photos_and_schema, rounds=3, tenfold=False
-)
+timed = Workload("cli-bench", "`colds bench`, beyond its timed run", photos_and_schema, rounds=3)
 timed.contender("colds")(_command("bench", "--seconds", "0.01", rows=_once))
 
 

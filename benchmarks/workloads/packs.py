@@ -143,7 +143,7 @@ presized = Workload(
 presized.contender("colds")(lambda folder: _epochs(folder / "pack"))
 presized.contender("tf.data")(images.rgbd.contenders["tf.data"])
 
-late = Workload("pack-remote", "Epochs over HTTP, each request 30 ms late", packed_photos, rounds=3)
+late = Workload("pack-remote", "Epochs over HTTP, each request 30 ms late", packed_photos, rounds=1)
 late.contender("colds on local disk")(lambda folder: _epochs(folder / "pack", epochs=LATE_EPOCHS))
 
 

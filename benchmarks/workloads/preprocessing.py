@@ -43,11 +43,11 @@ def classes_to_encode(folder, times=1):
     (folder / "table.csv").write_text("shop,price,income\n" + lines * times)
 
 
-def columns_to_encode(folder, times=1):
+def columns_to_encode(folder):
     values = np.random.default_rng(0).normal(size=(1000, 2000)).round(4)
     lines = "".join(",".join(map(str, [*row, row[0] > 0])) + "\n" for row in values.tolist())
     header = ",".join(f"gene{index}" for index in range(2000))
-    (folder / "table.csv").write_text(f"{header},income\n" + lines * times)
+    (folder / "table.csv").write_text(f"{header},income\n" + lines)
 
 
 def _numbers_and_texts(folder):
@@ -223,24 +223,46 @@ FOLDED = {"n_splits": FOLDS, "shuffle": True, "random_state": 0}
 for name, title, prepare, keys, splitter in [
     ("split", "2 million rows split 80:20", visits, {}, "ShuffleSplit"),
     ("split-tiny", "150 rows split 80:20", few_visits, {}, "ShuffleSplit"),
-    ("split-stratify", "By 10 classes", visits, {"stratify": "ward"}, "StratifiedShuffleSplit"),
-    ("split-group", "By 10,000 groups", visits, {"group": "patient"}, "GroupShuffleSplit"),
-    ("split-groups", "By a million groups", visits, {"group": "case"}, "GroupShuffleSplit"),
+    (
+        "split-stratify",
+        "2 million rows by 10 classes",
+        visits,
+        {"stratify": "ward"},
+        "StratifiedShuffleSplit",
+    ),
+    (
+        "split-group",
+        "2 million rows by 10,000 groups",
+        visits,
+        {"group": "patient"},
+        "GroupShuffleSplit",
+    ),
+    (
+        "split-groups",
+        "2 million rows by a million groups",
+        visits,
+        {"group": "case"},
+        "GroupShuffleSplit",
+    ),
 ]:
-    workload = Workload(name, title, prepare, rounds=3)
+    workload = Workload(name, title, prepare, rounds=3, tenfold=not keys)
     workload.contender("colds")(_colds_parts(**keys))
     workload.contender("scikit-learn")(_sklearn_parts(splitter, **keys, **ONCE))
 
-rare = Workload("split-classes", "By a million classes", visits, rounds=3)
+rare = Workload(
+    "split-classes", "2 million rows by a million classes", visits, rounds=3, tenfold=False
+)
 rare.contender("colds")(_colds_parts(stratify="case"))
 rare.contender("pandas")(_pandas_by_class("case"))
 
-by_time = Workload("split-time", "By time", visits, rounds=3)
+by_time = Workload("split-time", "2 million rows by time", visits, rounds=3)
 by_time.contender("colds")(_colds_parts(order_by="time"))
 by_time.contender("pandas")(_pandas_by_time)
 
 BOTH = {"stratify": "ward", "group": "patient"}
-folded = Workload("folds", "5 folds by 10,000 groups and 10 classes", visits, rounds=1)
+folded = Workload(
+    "folds", "5 folds by 10,000 groups and 10 classes", visits, rounds=1, tenfold=False
+)
 folded.contender("colds")(_colds_parts(folds=True, **BOTH))
 folded.contender("scikit-learn")(_sklearn_parts("StratifiedGroupKFold", **BOTH, **FOLDED))
 
@@ -263,8 +285,8 @@ def one_series(folder, times=1):
     _write_readings(folder, 1, 1_000_000 * times)
 
 
-def many_series(folder, times=1):
-    _write_readings(folder, 10_000 * times, 150)
+def many_series(folder):
+    _write_readings(folder, 10_000, 150)
 
 
 def _colds_windows(**keys):
@@ -349,7 +371,9 @@ def _(folder):
     return delivered(start)
 
 
-meters = Workload("windows-groups", "The same over 10,000 mingled series", many_series, rounds=3)
+meters = Workload(
+    "windows-groups", "Shuffled runs of 48 in 10,000 mingled series", many_series, rounds=3
+)
 meters.contender("colds")(_colds_windows(group="meter", order_by="hour"))
 meters.contender("NumPy")(_numpy_windows(grouped=True))
 
