@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import json
-from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -120,12 +119,16 @@ def final(dtype: Any) -> pl.DataType:
     return pl.Int64() if dtype == _SMALL_INT else TEXT if dtype == pl.Null else dtype
 
 
-def stored(values: list[Any], dtype: Any) -> list[Any]:
+def stored(values: list[Any], dtype: Any, decimal: str) -> list[Any]:
     if isinstance(dtype, pl.List):
-        return [value and stored(value, dtype.inner) for value in values]
+        return [value and stored(value, dtype.inner, decimal) for value in values]
     if dtype.is_float() and int in set(map(type, values)):
         return [None if value is None else float(value) for value in values]
     if dtype == TEXT and not set(map(type, values)) <= {str, type(None)}:
-        as_json = partial(json.dumps, ensure_ascii=False)
-        return [v if v is None or isinstance(v, str) else as_json(v) for v in values]
+        return [v if v is None or isinstance(v, str) else _as_text(v, decimal) for v in values]
     return values
+
+
+def _as_text(value: Any, decimal: str) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text.replace(".", decimal) if type(value) is float else text

@@ -56,6 +56,7 @@ class JsonLinesReader:
 
     def __init__(self, location: str, expected: Expected) -> None:
         self.location = location
+        self._decimal: str = expected.csv.decimal
         self._required = {*map(header_key, expected.names)}
         self._declared = self._required | {*map(header_key, expected.arrays)}
         self._held: Dtypes = {}
@@ -113,7 +114,7 @@ class JsonLinesReader:
         # With no field wanted, one is still read: it counts the rows.
         expected = expected or dict(itertools.islice(self._held.items(), 1))
         for piece in self._pieces(BLOCK_BYTES):
-            yield partial(self._block, piece, list(wanted), expected)
+            yield partial(self._block, piece, wanted, expected)
 
     def _expected(self, key: str, wish: pl.DataType) -> pl.DataType | None:
         """The type in which PyArrow would give what the exact reading gives."""
@@ -124,15 +125,15 @@ class JsonLinesReader:
             return pl.Float64() if wish.is_float() or held.is_float() else pl.Int64()
         return held if isinstance(held, pl.List) == isinstance(field, pl.List) else None
 
-    def _block(self, piece: _Piece, keys: list[str], expected: Mapping[str, Any]) -> Block:
+    def _block(self, piece: _Piece, wanted: Wanted, expected: Mapping[str, Any]) -> Block:
         path, faults = display(self.location), list[DataError]()
         trimmed = False
         if quick := _quickly(piece, expected, others=True):
             frame, trimmed = quick
-            columns, height = [self._as_field(frame[key]) for key in keys], frame.height
+            columns, height = [self._as_field(frame[key]) for key in wanted], frame.height
         else:
             objects = objects_in(*piece)
-            columns = [self._column(key, objects.values(key)) for key in keys]
+            columns = [self._column(key, objects.values(key), wanted[key]) for key in wanted]
             height, faults = len(objects.found), [each.at(path=path) for each in objects.faults]
 
         @cache
@@ -152,8 +153,8 @@ class JsonLinesReader:
         declared = header_key(column.name) in self._declared
         return column if declared else column.cast(self.fields[column.name])
 
-    def _column(self, key: str, values: list[Any]) -> pl.Series:
-        dtype = self.fields[key]
+    def _column(self, key: str, values: list[Any], wish: pl.DataType) -> pl.Series:
+        dtype, decimal = self.fields[key], "."
         if header_key(key) in self._declared:  # its kind converts whatever this block holds
             if isinstance(dtype, pl.List):
                 values = [v if v is None or isinstance(v, list) else [v] for v in values]
@@ -161,7 +162,9 @@ class JsonLinesReader:
             if found != pl.Null:
                 same_form = isinstance(found, pl.List) == isinstance(dtype, pl.List)
                 dtype = final(found) if same_form else TEXT
-        return pl.Series(key, stored(values, dtype), dtype)
+            if wish.is_numeric() or isinstance(dtype, pl.List):
+                decimal = self._decimal  # numbers among text will be read by the text's marks
+        return pl.Series(key, stored(values, dtype, decimal), dtype)
 
 
 def _quickly(

@@ -115,3 +115,9 @@ def test_pyarrow_and_the_exact_reading_agree(write, monkeypatch, seed):
     exact = list(map(outcome, schemas))
     monkeypatch.setattr(jsonl, "_FEWEST_BYTES_FOR_ARROW", 0)
     assert list(map(outcome, schemas)) == exact
+
+
+def test_json_numbers_among_text_keep_their_value_under_other_marks(write):
+    path = write('{"x":1.234,"a":[1.125,"2,5"]}\n{"x":"1.002,5","a":[3,4]}\n', "t.jsonl")
+    schema = Schema({"x": "float64", "a": colds.Array(2)}, decimal=",", thousands=".")
+    assert colds.scan(path, schema).collect().rows() == [(1.234, [1.125, 2.5]), (1002.5, [3, 4])]
