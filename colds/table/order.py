@@ -122,7 +122,8 @@ def _sorting(table: pl.DataFrame, keys: list[_SortKey]) -> Ids:
     flat = itertools.takewhile(lambda key: not table[key.name].dtype.is_nested(), keys)
     with closing(map_ordered(partial(_digits, table), flat, min(usable_cpus(), 4))) as found:
         for digits, base in found:
-            if count * base >= 1 << 63:
+            # The row's own number must fit in too.
+            if (count * base).bit_length() + table.height.bit_length() > 63:
                 break
             numbers *= base
             numbers += digits
@@ -133,13 +134,14 @@ def _sorting(table: pl.DataFrame, keys: list[_SortKey]) -> Ids:
     follows = np.flatnonzero(numbers[1:] == numbers[:-1])
     tied = np.zeros(table.height, bool)
     tied[follows] = tied[follows + 1] = True
-    by_all = pl.arg_sort_by(
-        [key.value for key in keys],
+    twins = order[tied]
+    values = table[twins].lazy().select(key.value.alias(str(n)) for n, key in enumerate(keys))
+    by_all = values.with_row_index().sort(
+        map(str, range(len(keys))),
         descending=[key.descending for key in keys],
         nulls_last=[key.nulls_last for key in keys],
     )
-    twins = order[tied]
-    order[tied] = twins[table[twins].select(by_all).to_series()]
+    order[tied] = twins[by_all.select("index").collect().to_series()]
     return order
 
 
