@@ -246,7 +246,7 @@ for name, title, prepare in [
     ("pack-photos", "Verify and store 500x375 JPEGs", photos_and_schema),
     ("pack-tiny", "Verify and store 32x32 PNGs", icons_and_schema),
 ]:
-    workload = Workload(name, title, prepare, rounds=2)
+    workload = Workload(name, title, prepare, rounds=2, tenfold=False)
     workload.contender("colds")(_writing(_colds_pack))
     workload.contender("OpenCV + Lance")(_writing(_lance))
     workload.contender("OpenCV + datasets")(_writing(_datasets))

@@ -75,7 +75,9 @@ def _random_rows(count):
     return np.random.default_rng(0).integers(count, size=(TAKES, TAKE))
 
 
-take = Workload("pack-take", f"The bytes of random photos, {TAKE} at a time", packed_photos)
+take = Workload(
+    "pack-take", f"The bytes of random photos, {TAKE} at a time", packed_photos, rounds=2
+)
 
 
 @take.contender("colds")
@@ -98,7 +100,7 @@ def _(folder):
 
 
 epoch = Workload(
-    "pack-epoch", "A shuffled epoch of the photos from a pack", packed_photos, rounds=3
+    "pack-epoch", "A shuffled epoch of the photos from a pack", packed_photos, rounds=2
 )
 epoch.contender("colds")(lambda folder: _epochs(folder / "pack"))
 epoch.contender("colds on loose files")(
@@ -138,7 +140,7 @@ epoch.contender("datasets + Pillow")(lambda folder: _datasets(folder, decode=Tru
 epoch.contender("datasets + torchvision")(lambda folder: _datasets(folder, decode=False))
 
 presized = Workload(
-    "pack-rgbd", "RGB-D from a pre-sized pack; peers read the PNGs", packed_rgbd, rounds=3
+    "pack-rgbd", "RGB-D from a pre-sized pack; peers read the PNGs", packed_rgbd, rounds=2
 )
 presized.contender("colds")(lambda folder: _epochs(folder / "pack"))
 presized.contender("tf.data")(images.rgbd.contenders["tf.data"])

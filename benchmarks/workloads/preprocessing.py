@@ -115,7 +115,7 @@ for name, title, prepare in [
     ("features-classes", "15,000 rows one-hot encoded over 3,000 classes", classes_to_encode),
     ("features-wide", "1,000 rows of 2,000 columns standardized", columns_to_encode),
 ]:
-    workload = Workload(name, title, prepare, rounds=3)
+    workload = Workload(name, title, prepare, rounds=2)
     workload.contender("colds")(_colds_features)
     workload.contender("pandas")(_pandas_features)
     workload.contender("scikit-learn")(_sklearn_features)
@@ -508,7 +508,7 @@ def idx_files(folder, times=1):
         (raw / f"train-{name}").write_bytes(start + content[header:] * 6 * times)
 
 
-digits = Workload("scan-idx", "MNIST's IDX files to shuffled float32 batches", idx_files, rounds=3)
+digits = Workload("scan-idx", "MNIST's IDX files to shuffled float32 batches", idx_files, rounds=2)
 
 
 @digits.contender("colds")
