@@ -114,7 +114,11 @@ def race(workload, folder, names, rounds):
 
 
 def alone(workload, folder):
-    """One run of colds, long enough to need no warm-up."""
+    """One run of colds, long enough to need no warm-up but that of the page cache."""
+    for file in {file.stat().st_ino: file for file in folder.rglob("*") if file.is_file()}.values():
+        with open(file, "rb") as content:
+            while content.read(1 << 24):
+                pass
     with Runner(workload, "colds", folder) as runner:
         return runner.watched(0.1)
 

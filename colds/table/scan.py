@@ -49,15 +49,13 @@ def scan(
 
 def lazy_table(
     table: Table,
-    names: list[str] | None = None,
     *,
     max_errors: int = 0,
-    check_classes: bool = False,
     behind: Behind | None = None,
 ) -> pl.LazyFrame:
     return lazy_frame(
-        table_dtypes(table, table.names if names is None else names),
-        lambda needed: typed_frames(table, needed, Skips(max_errors), check_classes=check_classes),
+        table_dtypes(table, table.names),
+        lambda needed: typed_frames(table, needed, Skips(max_errors)),
         behind or Behind(table.queries),
     )
 
