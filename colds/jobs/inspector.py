@@ -5,10 +5,9 @@ Nothing is resampled or normalized, since no file can fail there.
 
 from __future__ import annotations
 
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ import xxhash
 
 from colds import files
 from colds.errors import DataError
+from colds.files.turns import Turns
 from colds.jobs.cells import file_kinds, files_of, locations_in, size_of
 from colds.loader.media import MediaColumns
 from colds.loader.media.group import Group, Shot
@@ -31,9 +31,6 @@ Cells = dict[str, Any]
 Read = Callable[[str], bytes]
 
 _GROUP_BYTES = 4 << 20  # of files and their pixels, before those are decoded
-# Threads that read small files at once spend their time passing the GIL, so they take turns.
-_SMALL_BYTES = 1 << 15
-_TURN_SECONDS = 0.01
 
 
 class Form(NamedTuple):
@@ -73,7 +70,7 @@ class Inspector:
         # Columns that enter no batch need agree neither with the others nor among their rows.
         sets = [self._batched, *([name] for name in self.kinds if name not in self._batched)]
         self._sets = [self._columns(names) for names in sets if names]
-        self._turn, self._files_are_small = threading.Lock(), False
+        self._turns = Turns()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Inspector, self._arguments
@@ -108,12 +105,9 @@ class Inspector:
                 for each in self._sets
             ]
             with one_thread:
-                in_turn = self._files_are_small and self._turn.acquire(timeout=_TURN_SECONDS)
-                try:
-                    opened = self._open(groups, rows, read)
-                finally:
-                    if in_turn:
-                        self._turn.release()
+                # Sizing decodes each file as it is read, which no thread should wait for.
+                with nullcontext(read) if self._presize else self._turns.taking(read) as in_turn:
+                    opened = self._open(groups, rows, in_turn)
                 for columns, group in zip(self._sets, groups, strict=True):
                     self._decode(columns, group, opened)
             verdicts += map(self._finished, opened)
@@ -141,7 +135,6 @@ class Inspector:
                 size += group.pixels
             if (size := size + size_of(verdict.contents)) >= _GROUP_BYTES:
                 break
-        self._files_are_small = size < _SMALL_BYTES * len(opened) and not self._presize
         return opened
 
     def _fetch(self, name: str, cell: Any, read: Read) -> Any:
