@@ -12,7 +12,7 @@ from benchmarks.race import TENFOLD, discover
 
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 # Contenders that show a bound, and do not do the job.
-NO_PEERS = re.compile("colds|decode only|polars|no loading|without the GIL|loose files")
+NO_PEERS = re.compile("colds|decode only|polars|no loading|without the GIL|loose files|python only")
 # Each heading, and how the names of its workloads start. The first takes those that none claims.
 TOPICS = {
     "Media to batches": (),

@@ -187,12 +187,14 @@ def decode_only(folder, shrunk=True):
     """The floor: colds' own decoders on every core, and nothing else."""
     import colds
     from colds.files import read_bytes
+    from colds.files.turns import Turns
     from colds.media.formats import decode_together
 
-    renderer = colds.Image().renderer
+    renderer, turns = colds.Image().renderer, Turns()
 
     def decode(rows):
-        pictures = [renderer.open(read_bytes(path)) for row in rows for path in row[:-1]]
+        with turns.taking(read_bytes) as read:
+            pictures = [renderer.open(read(path)) for row in rows for path in row[:-1]]
         decode_together(pictures)
         while pictures:
             picture = pictures.pop()

@@ -21,6 +21,7 @@ from colds.table.encode import Columns, Encoded
 
 MEMORY_BUDGET = 512 << 20
 _CHUNK_BYTES = 8 << 20
+_FEW_ROWS = 8  # so many slices cost less than one `take`
 _PACKED_BYTES, _LEAST_PACKED_ROWS = 1 << 18, 1024
 
 
@@ -126,10 +127,13 @@ class RowStore:
         order = rows.argsort()
         ascending = rows[order]
         bounds = ascending.searchsorted(self._starts)
-        taken = [
-            self._spilled[i].take(ascending[bounds[i] : bounds[i + 1]] - self._starts[i])
-            for i in np.flatnonzero(np.diff(bounds))
-        ]
+        taken = []
+        for i in np.flatnonzero(np.diff(bounds)).tolist():
+            batch, within = self._spilled[i], ascending[bounds[i] : bounds[i + 1]] - self._starts[i]
+            if len(within) > _FEW_ROWS:
+                taken.append(batch.take(within))
+            else:
+                taken += (batch.slice(row, 1) for row in within.tolist())
         return pl.DataFrame(pa.Table.from_batches(taken).combine_chunks())[order.argsort()]
 
     def chunks(self) -> Iterator[Columns]:

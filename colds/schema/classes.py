@@ -40,7 +40,9 @@ class ClassCounts:
         if len(names) > _SAMPLE and 2 * names.head(_SAMPLE).n_unique() > _SAMPLE:
             self.uncounted.append(names)
         else:
-            self.counts.append(names.value_counts().cast({"count": pl.Int64}))
+            found, counts = names.value_counts()
+            # Joining copies the names, which would otherwise keep the block's bytes alive.
+            self.counts.append(pl.DataFrame({"name": found + "", "count": counts.cast(pl.Int64)}))
         # Merging only once the newcomers outweigh the merged part keeps the work linear.
         newcomers = sum(map(len, self.counts[1:])) + sum(map(len, self.uncounted))
         if newcomers > len(self.counts[0]) + (_MOST_UNCOUNTED if self.uncounted else _SAMPLE):
