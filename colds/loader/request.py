@@ -47,6 +47,13 @@ def cells_of(items: Sequence[Any], schema: Schema) -> tuple[Form, Cells, int]:
         header = tuple(cell.strip() for cell in records.pop(0))
         widths = (len(header),)
     elif len(records[0]) in widths:
+        if len(records[0]) < widths[0] and _padding_would_shift(schema):
+            raise DataError(
+                f"{show(items[0])} may lack the target or, under short_rows='pad', its last "
+                "fields. For lines without the target, pass schema.drop(schema.targets); "
+                "otherwise end the line with its empty fields.",
+                row=0,
+            )
         widths = (len(records[0]),)
     if header is None:
         schema.require_positions()
@@ -89,6 +96,16 @@ def _line_forms(schema: Schema) -> tuple[frozenset[str], tuple[int, ...]]:
     forms = [expected_of(each) for each in (schema, _without_target(schema))]
     widths = dict.fromkeys(form.width or 0 for form in forms)
     return frozenset(map(header_key, forms[0].names)), tuple(widths)
+
+
+@lru_cache(maxsize=64)
+def _padding_would_shift(schema: Schema) -> bool:
+    """Whether a line without its target is also a short row that means other values."""
+    whole, rest = (
+        [name for name in each if each[name].computed() is None]
+        for each in (schema, _without_target(schema))
+    )
+    return schema.csv.short_rows == "pad" and whole[: len(rest)] != rest
 
 
 def _with_inputs(schema: Schema, names: Sequence[str]) -> set[str]:

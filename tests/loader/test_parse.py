@@ -129,3 +129,13 @@ def test_given_media_need_neither_their_template_nor_the_targets(pictures):
     schema = colds.Schema(columns | {"mask": colds.Mask(path="masks/{id}.png")}, target="mask")
     batch = colds.parse({"image": (pictures[0].parent / "3.png").read_bytes()}, schema)
     assert (list(batch), batch["image"][0, 0, 0, 0]) == (["image"], 3)
+
+
+def test_a_padded_line_is_never_taken_for_one_without_its_target():
+    number = colds.Column("int8", default=0)
+    first = colds.Schema({"y": number, "a": number, "b": number}, "y", short_rows="pad")
+    with pytest.raises(colds.DataError, match="may lack the target"):
+        colds.parse("1,2", first)
+    assert lists(colds.parse("1,2", first.drop(first.targets))) == {"a": [1], "b": [2]}
+    assert lists(colds.parse("1,2,", first)[0]) == {"a": [2], "b": [0]}
+    assert lists(colds.parse("1,2", first.replace(target="b"))) == {"y": [1], "a": [2]}
