@@ -31,6 +31,7 @@ from tests.media_sets import (
     write_mixed_units,
     write_scenes,
 )
+from tests.pictures import npy
 
 SCHEMA = scene_schema()
 
@@ -462,3 +463,11 @@ def test_a_dropped_expression_leaves_no_default_to_serve_in_its_place(tmp_path):
     optional = colds.Schema({"a": "int8", "b": doubled.replace(nullable=True)})
     with pytest.raises(SchemaError, match="SQL text"):
         colds.pack({"a": [1]}, optional, tmp_path / "q")
+
+
+def test_a_row_past_the_limit_is_refused(out, monkeypatch):
+    monkeypatch.setattr(pack_shard, "MOST_ROW_BYTES", 1000)
+    table = pl.DataFrame({"array": [npy(np.zeros(10)), npy(np.zeros(1000))]})
+    with pytest.raises(DataError, match="holds at most") as refusal:
+        colds.pack(table, colds.Schema({"array": colds.File()}), out)
+    assert refusal.value.row == 1

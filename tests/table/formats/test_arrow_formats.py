@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from polars.testing import assert_frame_equal
-from pyarrow import feather
 
 import colds
 from colds import DataError
@@ -25,6 +24,11 @@ FORMATS = {
     "stream": (IpcReader, lambda frame, path: frame.write_ipc_stream(path, compression="zstd")),
 }
 FILE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+
+
+def write_ipc(table, path):
+    with pa.ipc.new_file(path, table.schema) as file:
+        file.write_table(table)
 
 
 def read(reader, *names):
@@ -148,7 +152,7 @@ def test_a_location_outlives_no_rewrite_of_its_file(tmp_path):
 @pytest.mark.parametrize("ending", ["parquet", "arrow"])
 @pytest.mark.parametrize("odd", ["é", " a", "a\u00a0", "\u3000a", "a\u2029", "", None])
 def test_shards_share_blocks_and_keep_their_text_and_places(tmp_path, ending, odd):
-    write = pq.write_table if ending == "parquet" else feather.write_feather
+    write = pq.write_table if ending == "parquet" else write_ipc
     shards = [["a", "b"] * 3000 + [odd], ["c"], [], [f"d{n}" for n in range(5000)], ["e", "e"]]
     for index, texts in enumerate(shards):
         numbers = pa.array([300 if text == "e" else 1 for text in texts], pa.int64())
@@ -165,7 +169,7 @@ def test_shards_share_blocks_and_keep_their_text_and_places(tmp_path, ending, od
     assert (caught.value.path, caught.value.row) == (str(tmp_path / f"4.{ending}"), 0)
 
 
-@pytest.mark.parametrize("write", [pq.write_table, feather.write_feather])
+@pytest.mark.parametrize("write", [pq.write_table, write_ipc])
 def test_shards_may_have_categories_of_their_own(tmp_path, write):
     for index in range(3):
         names = pa.array([f"{index}-{n}" for n in range(100)])
