@@ -66,7 +66,9 @@ def map_ordered(
     """Like `map`, with a few items in flight. Errors, also those of `items`, come in order."""
     tasks = _tasks(function, items)
     first = list(itertools.islice(tasks, 2))
-    if len(first) < 2:  # starting a thread takes longer than a small table does
+    # Starting a thread takes longer than a small table does. But a query calls from one of
+    # Polars' threads, whose stack is too small for Python's limit on recursion.
+    if len(first) < 2 and threading.current_thread() is threading.main_thread():
         yield from (task() for task in first)
         return
     pending: deque[Future[Result]] = deque()
