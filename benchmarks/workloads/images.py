@@ -126,13 +126,13 @@ def torch_files(folder, load):
     return Files()
 
 
-def with_torch(dataset, batch_size=BATCH, workers=CORES, **options):
+def with_torch(dataset, batch_size=BATCH, **options):
     import torch
 
     torch.set_num_threads(1)
     return delivered(
         lambda: torch.utils.data.DataLoader(
-            dataset, batch_size, shuffle=True, num_workers=workers, **options
+            dataset, batch_size, shuffle=True, num_workers=CORES, **options
         )
     )
 

@@ -10,9 +10,9 @@ from benchmarks.race import Workload
 from benchmarks.workloads import images
 from benchmarks.workloads.commands import running
 from benchmarks.workloads.images import CORES, MEAN, SIZE, STD, listed
-from benchmarks.workloads.reading import CENSUS, census_lines
+from benchmarks.workloads.reading import CENSUS, HEADER, clean_lines, in_types
 
-DUCKDB_TYPES = {name: "INTEGER" if kind is int else "TEXT" for name, kind in CENSUS.items()}
+DUCKDB_TYPES = in_types(CENSUS, "INTEGER", None, "TEXT")
 
 
 def _describe(folder, columns, times=1):
@@ -52,9 +52,8 @@ def rgbd_and_schema(folder):
 def census_and_schema(folder, times=1):
     import colds
 
-    text = ",".join(CENSUS) + "\n" + "".join(census_lines(1_000_000)).replace(", ", ",")
-    (folder / "table.csv").write_text(text)
-    kinds = {name: "int32" if kind is int else colds.Label() for name, kind in CENSUS.items()}
+    (folder / "table.csv").write_text(HEADER + "".join(clean_lines(1_000_000)))
+    kinds = in_types(CENSUS, "int32", None, colds.Label())
     _describe(folder, kinds, times)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.race import Workload, delivered
 from benchmarks.workloads import images, tabular
-from benchmarks.workloads.reading import census_lines
+from benchmarks.workloads.reading import clean_lines
 from benchmarks.workloads.tabular import LABELS, NAMES, NUMBERS
 
 ROWS = 1024
@@ -12,8 +12,7 @@ ROWS = 1024
 
 def mixed_rows(folder, times=1):
     images.photo_files(folder)
-    lines = [line.replace(", ", ",") for line in census_lines(ROWS)]
-    rows = "".join(f"{row % 512}.jpg,{line}" for row, line in enumerate(lines))
+    rows = "".join(f"{row % 512}.jpg,{line}" for row, line in enumerate(clean_lines(ROWS)))
     (folder / "mixed.csv").write_text(",".join(["image", *NAMES]) + "\n" + rows * times)
 
 

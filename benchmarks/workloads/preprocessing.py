@@ -10,7 +10,8 @@ import struct
 import numpy as np
 
 from benchmarks.race import Workload, delivered, real_data
-from benchmarks.workloads.reading import CENSUS, census_lines
+from benchmarks.workloads.images import CORES
+from benchmarks.workloads.reading import HEADER, clean_lines
 
 BATCH = 256
 WINDOW, HORIZON = 48, 4
@@ -25,8 +26,7 @@ JOIN = """
 
 
 def _write_census(folder, rows, times):
-    lines = "".join(census_lines(rows)).replace(", ", ",")
-    (folder / "table.csv").write_text(",".join(CENSUS) + "\n" + lines * times)
+    (folder / "table.csv").write_text(HEADER + "".join(clean_lines(rows)) * times)
 
 
 def census_to_encode(folder, times=1):
@@ -167,7 +167,7 @@ def _colds_parts(folds=False, **options):
     return setup
 
 
-def _sklearn_parts(splitter, stratify=None, group=None, order_by=None, **options):
+def _sklearn_parts(splitter, stratify=None, group=None, **options):
     """Text keys are made numbers first, which saves scikit-learn most of its time."""
 
     def setup(folder):
@@ -529,8 +529,7 @@ def _(folder):
 
     def start():
         rows = MNIST(folder, transform=ToTensor())
-        workers = len(os.sched_getaffinity(0))
-        return torch.utils.data.DataLoader(rows, BATCH, shuffle=True, num_workers=workers)
+        return torch.utils.data.DataLoader(rows, BATCH, shuffle=True, num_workers=CORES)
 
     torch.set_num_threads(1)
     return delivered(start)

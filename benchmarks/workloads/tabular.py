@@ -8,7 +8,7 @@ import time
 import numpy as np
 
 from benchmarks.race import Workload, delivered, real_data
-from benchmarks.workloads.reading import census_lines, every, long_texts, multiply
+from benchmarks.workloads.reading import clean_lines, every, long_texts, multiply
 
 NAMES = [
     "age", "workclass", "fnlwgt", "education", "education_num", "marital", "occupation",
@@ -41,7 +41,7 @@ def census_schema():
 
 
 def write_census(folder, rows):
-    text = "".join(census_lines(min(rows, 2_000_000))).replace(", ", ",")
+    text = "".join(clean_lines(min(rows, 2_000_000)))
     with open(folder / "table.csv", "w") as file:
         file.writelines([text] * max(1, rows // 2_000_000))
 

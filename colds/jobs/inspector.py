@@ -6,7 +6,7 @@ Nothing is resampled or normalized, since no file can fail there.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
+from collections.abc import Generator, Hashable, Iterator, Mapping
 from contextlib import closing, nullcontext, suppress
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ import xxhash
 
 from colds import files
 from colds.errors import DataError
-from colds.files.turns import Turns
+from colds.files.turns import Read, Turns
 from colds.jobs.cells import file_kinds, files_of, locations_in, size_of
 from colds.loader.media import MediaColumns
 from colds.loader.media.group import Group, Shot
@@ -28,7 +28,6 @@ from colds.schema.schema import Schema
 from colds.threads import map_ordered
 
 Cells = dict[str, Any]
-Read = Callable[[str], bytes]
 
 _GROUP_BYTES = 4 << 20  # of files and their pixels, before those are decoded
 

@@ -54,3 +54,8 @@ class CsvOptions(Options):
             "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise SchemaError(f"encoding {self.encoding!r} is not one that Python knows.") from None
+
+    @property
+    def has_plain_notation(self) -> bool:
+        """Whether numbers are written with a decimal point and no grouping."""
+        return self.decimal == "." and not self.thousands

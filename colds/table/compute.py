@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
@@ -11,14 +12,16 @@ from colds.errors import SchemaError
 from colds.table.io_source import frame_of
 
 # Polars computes in a column's own type, so 100 * 2 is -56 in int8, and an int32 sum wraps at 2^31.
-NARROW_INTEGERS = (pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32)
+WIDER_TYPES: dict[Any, pl.DataType] = {
+    **dict.fromkeys((pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32), pl.Int64()),
+    pl.Float16: pl.Float32(),
+}
 
 
 def compute(
     name: str, expr: pl.Expr, inputs: Sequence[pl.Series], undeclared: Sequence[str], height: int
 ) -> pl.Series:
-    wide = [each.cast(pl.Int64) if each.dtype in NARROW_INTEGERS else each for each in inputs]
-    wide = [each.cast(pl.Float32) if each.dtype == pl.Float16 else each for each in wide]
+    wide = [each.cast(to) if (to := WIDER_TYPES.get(type(each.dtype))) else each for each in inputs]
     frame = frame_of(wide, height)
     texts = [other for other in undeclared if frame.schema[other] == pl.String]
     _refuse_text_arithmetic(name, expr, texts)

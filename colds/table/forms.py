@@ -127,7 +127,7 @@ def _times(cells: pl.Series, form: Form) -> pl.Series:
 
 def in_plain_notation(cells: pl.Series, csv: CsvOptions) -> pl.Series:
     """Numbers with a decimal point and no grouping. One in another notation is no number."""
-    if csv.decimal == "." and not csv.thousands:
+    if csv.has_plain_notation:
         return cells
     plain = plain_numbers(cells, csv)
     is_number = (text.cast(pl.Float64, strict=False).is_not_null() for text in (plain, cells))
@@ -163,7 +163,7 @@ def column_forms(columns: Sequence[pl.Series], known: int, csv: CsvOptions, trim
     They are judged end to end as one, so that 20,000 of them cost no more than a few.
     """
     cells = pl.concat(columns, rechunk=len(columns) > 64).alias("")
-    if csv.decimal == "." and not csv.thousands and plainly_typed(cells, known) is not None:
+    if csv.has_plain_notation and plainly_typed(cells, known) is not None:
         return np.zeros(len(columns), np.uint16)
     cells = in_plain_notation(cells if trimmed else trim(cells), csv)
     if plainly_typed(cells, known) is not None:

@@ -94,8 +94,8 @@ class _Guessed(Kind):
         if len(cells):
             if cells.dtype != pl.String:  # a typed file, stacked with the text
                 raise WrongGuessError
-            plain = csv.decimal == "." and not csv.thousands
-            if plain and (numbers := plainly_typed(cells, self.forms)) is not None:
+            numbers = plainly_typed(cells, self.forms) if csv.has_plain_notation else None
+            if numbers is not None:
                 return numbers, []
             found = int(column_forms([cells], self.forms, csv, trimmed)[0])
             if type_name(self.forms | found) != name:

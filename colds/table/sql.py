@@ -9,7 +9,7 @@ import polars as pl
 
 from colds.errors import SchemaError, nearest
 from colds.schema.sql_text import with_float_literals
-from colds.table.compute import NARROW_INTEGERS
+from colds.table.compute import WIDER_TYPES
 from colds.table.scan import scan
 
 _MISSING_NAME = re.compile(r"""(?:relation|column|named|name) ["']([^"']+)["']""")
@@ -17,7 +17,7 @@ _MISSING_NAME = re.compile(r"""(?:relation|column|named|name) ["']([^"']+)["']""
 
 def sql(query: str, /, **tables: Any) -> pl.LazyFrame:
     """Run a query lazily. A table is anything that `scan` takes, and no other file is reached."""
-    frames = {name: _widened(scan(source, None)) for name, source in tables.items()}
+    frames = {name: scan(source, None).cast(WIDER_TYPES) for name, source in tables.items()}
     try:
         result = _planned(query, frames)
         result.collect_schema()
@@ -39,10 +39,6 @@ def _require_fitting_types(query: str, frames: dict[str, pl.LazyFrame]) -> None:
     except pl.exceptions.PolarsError as error:
         if str(error).startswith(("cannot compare", "invalid series dtype")):
             raise
-
-
-def _widened(frame: pl.LazyFrame) -> pl.LazyFrame:
-    return frame.cast({**dict.fromkeys(NARROW_INTEGERS, pl.Int64), pl.Float16: pl.Float32})
 
 
 def _explain(error: Exception, frames: dict[str, pl.LazyFrame]) -> str:

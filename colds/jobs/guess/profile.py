@@ -165,7 +165,7 @@ class Profile:
 
     def _add_plain_numbers(self, cells: pl.Series, csv: CsvOptions) -> bool:
         """The quick way, for more of the numbers that the column has held so far."""
-        plain = csv.decimal == "." and not csv.thousands and len(self.samples) >= _SAMPLES // 2
+        plain = csv.has_plain_notation and len(self.samples) >= _SAMPLES // 2
         numbers = plainly_typed(cells, self.forms) if plain and len(cells) else None
         if numbers is not None:
             self.numbers.add(numbers)
